@@ -1,0 +1,7 @@
+// Throwaway real servers for tests and benchmarks, each in a temporary folder on a free loopback port.
+export { type Certificate, createCertificate } from './servers/certificate.js';
+export { type Launched, type LaunchOptions, launch } from './servers/launch.js';
+export { type PostgresOptions, startPgBouncer, startPostgres } from './servers/postgres.js';
+export { findProgram, isInstalled } from './servers/programs.js';
+export { type RedisOptions, startRedis } from './servers/redis.js';
+export { freePort, type Server } from './servers/server.js';

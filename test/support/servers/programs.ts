@@ -1,0 +1,48 @@
+import { spawnSync } from 'node:child_process';
+import { existsSync } from 'node:fs';
+import { delimiter, join } from 'node:path';
+
+/** The names that each program's executable goes by. */
+const EXECUTABLES = {
+  postgres: ['postgres'],
+  redis: ['redis-server'],
+  pgbouncer: ['pgbouncer'],
+  chromium: ['chromium', 'chromium-browser', 'google-chrome'],
+  promtool: ['promtool'],
+  go: ['go'],
+  python3: ['python3'],
+  faketime: ['faketime'],
+};
+
+export type Program = keyof typeof EXECUTABLES;
+
+/** Debian keeps PostgreSQL's server programs and PgBouncer off an ordinary user's PATH. */
+function foldersFor(program: Program): string[] {
+  const path = (process.env.PATH ?? '').split(delimiter);
+  if (program === 'pgbouncer') return [...path, '/usr/sbin'];
+  if (program !== 'postgres') return path;
+  const { status, stdout } = spawnSync('pg_config', ['--bindir'], { encoding: 'utf8' });
+  return status === 0 ? [stdout.trim(), ...path] : path;
+}
+
+function locate(program: Program): string | undefined {
+  return foldersFor(program)
+    .flatMap((folder) => EXECUTABLES[program].map((name) => join(folder, name)))
+    .find((file) => existsSync(file));
+}
+
+/** The full path of a program that must be there. */
+export function findProgram(program: Program): string {
+  const file = locate(program);
+  if (!file) throw new Error(`${program} is not installed: put ${EXECUTABLES[program].join(' or ')} on the PATH`);
+  return file;
+}
+
+/** For `describe.skipIf(!isInstalled(…))`. A missing program is announced, and under CI it is a failure. */
+export function isInstalled(program: Program): boolean {
+  if (process.env.CI) return Boolean(findProgram(program));
+  if (locate(program)) return true;
+  const rule = '!'.repeat(80);
+  process.stderr.write(`\n${rule}\n${program} IS NOT INSTALLED: the tests that need it are SKIPPED\n${rule}\n\n`);
+  return false;
+}
