@@ -1,0 +1,104 @@
+import { isIP } from 'node:net';
+import { setTimeout as delay } from 'node:timers/promises';
+import { SECOND } from '../common/clock.js';
+import { invalid } from '../common/errors.js';
+import { codeOf, SendFailure } from './failure.js';
+import { NameResolver } from './name-resolver.js';
+import { type Address, contains, isPublic, type Network, parseAddress, parseNetwork } from './networks.js';
+
+export { type Network, parseNetwork };
+
+export interface AddressGuardOptions {
+  allowNetworks: string[];
+  allowHttp: boolean;
+  resolve?: (hostname: string) => Promise<string[]>;
+}
+
+const REGISTRATION_LOOKUP_MS = 2 * SECOND;
+const LOOPBACK_NAME = /(^|\.)localhost\.?$/;
+
+/** Decides which addresses a tenant's URL may reach. */
+export class AddressGuard {
+  private readonly networks: Network[];
+  private readonly allowHttp: boolean;
+  private readonly names = new NameResolver();
+  private readonly resolve: (hostname: string) => Promise<string[]>;
+
+  constructor(options: AddressGuardOptions) {
+    this.networks = options.allowNetworks.map(parseNetwork);
+    this.allowHttp = options.allowHttp;
+    this.resolve = options.resolve ?? ((hostname) => this.names.resolve(hostname));
+  }
+
+  /** Refuses, at registration, a URL to which nothing could be sent. A name that does not resolve yet may pass. */
+  async checkUrl(url: URL): Promise<void> {
+    if (url.protocol !== 'https:' && url.protocol !== 'http:') throw invalid('url', 'must start with https://.');
+    const addresses = await this.lookUpBriefly(url);
+    if (addresses.length > 0) {
+      if (!addresses.some((address) => this.permits(url, address))) throw invalid('url', refusal(url, addresses));
+    } else if (!this.permitsPublic(url)) {
+      throw invalid(
+        'url',
+        `${url.hostname} does not resolve, and plain HTTP is only for addresses in SUREHOOK_ALLOW_NETWORKS. ` +
+          'Check the name, use https://, or set SUREHOOK_ALLOW_HTTP=true.',
+      );
+    }
+  }
+
+  /** The addresses that a new connection may use: at least one. Connect to these, never to the name. */
+  async addressesFor(url: URL): Promise<string[]> {
+    const addresses = await this.lookUp(url).catch((error: unknown) => {
+      const code = codeOf(error) ?? 'no code';
+      const outcome = code === 'ENOTFOUND' ? 'found no such host' : 'failed';
+      throw new SendFailure(`The DNS look-up of ${url.hostname} ${outcome} (${code})`);
+    });
+    if (addresses.length === 0) throw new SendFailure(`The DNS look-up of ${url.hostname} found no address (ENODATA)`);
+    const permitted = addresses.filter((address) => this.permits(url, address));
+    if (permitted.length === 0) throw new SendFailure(`Blocked: ${refusal(url, addresses)}`);
+    return permitted.map(String);
+  }
+
+  cancelLookups(): void {
+    this.names.cancel();
+  }
+
+  private permits(url: URL, address: Address): boolean {
+    if (this.networks.some((network) => contains(network, address))) return true;
+    return isPublic(address) && this.permitsPublic(url);
+  }
+
+  private permitsPublic(url: URL): boolean {
+    return url.protocol === 'https:' || this.allowHttp;
+  }
+
+  private async lookUp(url: URL): Promise<Address[]> {
+    const host = hostOf(url);
+    if (isIP(host)) return [parseAddress(host)];
+    return (LOOPBACK_NAME.test(host) ? ['127.0.0.1', '::1'] : await this.resolve(host)).map(parseAddress);
+  }
+
+  private async lookUpBriefly(url: URL): Promise<Address[]> {
+    const patience = new AbortController();
+    try {
+      return await Promise.race([this.lookUp(url), delay(REGISTRATION_LOOKUP_MS, [], { signal: patience.signal })]);
+    } catch {
+      return [];
+    } finally {
+      patience.abort();
+    }
+  }
+}
+
+/** The URL's host as sockets take it: an IPv6 address loses its brackets. */
+export function hostOf(url: URL): string {
+  return url.hostname.replace(/^\[|\]$/g, '');
+}
+
+/** Tenants read this, so it does not say what an internal name resolves to. */
+function refusal(url: URL, addresses: Address[]): string {
+  if (addresses.some(isPublic)) {
+    return 'plain HTTP to a public address is not allowed. Use https://, or set SUREHOOK_ALLOW_HTTP=true.';
+  }
+  const verb = isIP(hostOf(url)) ? 'is' : 'resolves to';
+  return `${url.hostname} ${verb} a private or reserved address. Use a public one, or add its network to SUREHOOK_ALLOW_NETWORKS.`;
+}

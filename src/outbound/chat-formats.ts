@@ -1,0 +1,100 @@
+import { escapeWithin, indentJson } from './chat-text.js';
+
+export type ChatFormat = 'slack' | 'discord';
+
+export interface ChatEvent {
+  id: string;
+  type: string;
+  timestamp: string;
+  /** The exact JSON bytes. */
+  data: Buffer;
+}
+
+const SLACK_HEADER_LIMIT = 150;
+const SLACK_SECTION_LIMIT = 3000;
+const DISCORD_CONTENT_LIMIT = 2000;
+const DISCORD_SUPPRESS_EMBEDS = 4;
+const DISCORD_HOST = /(^|\.)discord(app)?\.com\.?$/;
+const TYPE_LIMIT = 255;
+/** Leaves room for the data after a long message. */
+const MESSAGE_LIMIT = 1000;
+const ZERO_WIDTH_SPACE = '\u200B';
+const SLACK_ENTITIES: Record<string, string> = { '&': '&amp;', '<': '&lt;', '>': '&gt;' };
+
+/** The request body that shows an event in a chat. The same event always gives the same bytes. */
+export function chatMessage(format: ChatFormat, event: ChatEvent): Buffer {
+  const json = event.data.toString();
+  const build = format === 'slack' ? slackMessage : discordMessage;
+  return Buffer.from(JSON.stringify(build(event, messageIn(json), json)));
+}
+
+/** Without `wait=true`, Discord answers 204 even for a message that it did not save. */
+export function chatPath(format: ChatFormat, pathWithQuery: string): string {
+  if (format !== 'discord') return pathWithQuery;
+  const [path, ...query] = pathWithQuery.split('?');
+  const parameters = new URLSearchParams(query.join('?'));
+  parameters.set('wait', 'true');
+  return `${path}?${parameters}`;
+}
+
+/** A Discord webhook whose path ends in `/slack` takes Slack's format. */
+export function chatFormatOf(url: URL): ChatFormat {
+  return DISCORD_HOST.test(url.hostname) && !/\/slack\/?$/.test(url.pathname) ? 'discord' : 'slack';
+}
+
+function messageIn(json: string): string {
+  const message: unknown = JSON.parse(json)?.message;
+  // The trip through UTF-8 replaces lone surrogates, which both services refuse.
+  return typeof message === 'string' ? Buffer.from(message.trim()).toString() : '';
+}
+
+function slackMessage(event: ChatEvent, message: string, json: string): object {
+  const plainText = (text: string, limit: number): object => ({
+    type: 'plain_text',
+    text: escapeWithin(text, limit, escapeForSlack),
+    emoji: false,
+  });
+  // Shown in notifications, and by look-alike services that know no blocks and ping on a bare @name.
+  const summary = `${event.type}: ${message || event.id}`;
+  return {
+    text: escapeWithin(summary, MESSAGE_LIMIT, (character) =>
+      character === '@' ? `@${ZERO_WIDTH_SPACE}` : escapeForSlack(character),
+    ),
+    blocks: [
+      { type: 'header', text: plainText(event.type, SLACK_HEADER_LIMIT) },
+      ...(message ? [{ type: 'section', text: plainText(message, SLACK_SECTION_LIMIT) }] : []),
+      { type: 'section', text: plainText(indentJson(json, SLACK_SECTION_LIMIT), SLACK_SECTION_LIMIT) },
+      { type: 'context', elements: [plainText(`${event.id} · ${event.timestamp}`, SLACK_HEADER_LIMIT)] },
+    ],
+    mrkdwn: false,
+    parse: 'none',
+    unfurl_links: false,
+    unfurl_media: false,
+  };
+}
+
+/** Users' text goes in code blocks, the only place where Discord renders neither links nor Markdown. */
+function discordMessage(event: ChatEvent, message: string, json: string): object {
+  const title = `**\`${escapeWithin(event.type, TYPE_LIMIT, escapeForCodeBlock)}\`**\n`;
+  const lead = message ? codeBlock('', escapeWithin(message, MESSAGE_LIMIT, escapeForCodeBlock)) : '';
+  const footer = `\`${event.id}\` · ${event.timestamp}`;
+  const room = DISCORD_CONTENT_LIMIT - (title + lead + codeBlock('json', '') + footer).length;
+  return {
+    content: title + lead + codeBlock('json', escapeWithin(indentJson(json, room), room, escapeForCodeBlock)) + footer,
+    allowed_mentions: { parse: [] },
+    flags: DISCORD_SUPPRESS_EMBEDS,
+  };
+}
+
+function codeBlock(language: string, text: string): string {
+  return `\`\`\`${language}\n${text}\n\`\`\`\n`;
+}
+
+function escapeForSlack(character: string): string {
+  return SLACK_ENTITIES[character] ?? character;
+}
+
+/** Keeps backticks apart, so that they cannot close the block. */
+function escapeForCodeBlock(character: string): string {
+  return character === '`' ? `\`${ZERO_WIDTH_SPACE}` : character;
+}

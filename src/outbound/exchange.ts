@@ -1,0 +1,167 @@
+import { StringDecoder } from 'node:string_decoder';
+import type { Connection, ResponseHandler } from './connection.js';
+import { describeFailure } from './failure.js';
+import { StatusLineReader } from './status-line.js';
+
+export interface OutboundRequest {
+  origin: string;
+  path: string;
+  /** Flat: name, value, name, value. */
+  headers: string[];
+  body: Buffer;
+  /** One deadline, from the look-up to the last byte. */
+  timeoutMs: number;
+}
+
+export interface Answer {
+  /** Null when no status line arrived. */
+  status: number | null;
+  /** The first 4 KiB as text. Invalid bytes are replaced, and so is NUL, which PostgreSQL cannot store. */
+  body: string;
+  /** Set exactly when `status` is null. Never holds the URL's path, query or credentials. */
+  error: string | null;
+  /** The deadline passed before a status arrived. */
+  timedOut: boolean;
+  /** The raw header of an answer other than 2xx. */
+  retryAfter: string | null;
+}
+
+/** What an exchange needs of the sender. */
+export interface Transport {
+  connect(origin: string, signal: AbortSignal): Promise<Connection>;
+  /** `reusable` is the exchange's connection, if that is fit for another request. */
+  ended(exchange: Exchange, reusable: Connection | undefined): void;
+}
+
+const KEPT_BYTES = 4096;
+const RETRY_AFTER = 'retry-after';
+
+/** One request, from its start to its one answer. The `on…` methods are undici's handler interface. */
+export class Exchange implements ResponseHandler {
+  private readonly deadline: NodeJS.Timeout;
+  private readonly statusLine = new StatusLineReader();
+  private connecting: AbortController | undefined;
+  private connection: Connection | undefined;
+  private reused = false;
+  private over = false;
+  private retryAfter: string | null = null;
+  private kept: Buffer | undefined;
+  private bodyBytes = 0;
+
+  constructor(
+    private readonly transport: Transport,
+    private readonly request: OutboundRequest,
+    private readonly done: (answer: Answer) => void,
+  ) {
+    this.deadline = setTimeout(Exchange.expire, request.timeoutMs, this);
+  }
+
+  private static expire(exchange: Exchange): void {
+    const stage = exchange.connection ? 'waiting for an answer' : 'looking up the host or connecting';
+    exchange.abort(`Timeout after ${exchange.request.timeoutMs} ms while ${stage}`, true);
+  }
+
+  start(idle: Connection | undefined): void {
+    this.reused = idle !== undefined;
+    if (idle) this.post(idle);
+    else this.connect();
+  }
+
+  /** Ends now and drops the socket. If a status has arrived, that is still the answer. */
+  abort(error: string, timedOut = false): void {
+    if (this.over) return;
+    this.connecting?.abort();
+    this.connection?.socket.destroy();
+    this.end(error, timedOut, undefined);
+  }
+
+  onConnect(): void {}
+
+  onBytes(chunk: Buffer): void {
+    this.statusLine.read(chunk);
+  }
+
+  onHeaders(status: number, headers: Buffer[]): boolean {
+    if (status >= 200) this.statusLine.status = status;
+    if (status >= 300) this.retryAfter = retryAfterIn(headers);
+    return true;
+  }
+
+  onData(chunk: Buffer): boolean {
+    if (this.bodyBytes > KEPT_BYTES) return true;
+    this.bodyBytes += chunk.length;
+    this.kept = this.kept ? Buffer.concat([this.kept, chunk], Math.min(this.bodyBytes, KEPT_BYTES)) : chunk;
+    // The rest may have arrived already, and then the socket is worth keeping.
+    if (this.bodyBytes > KEPT_BYTES) setImmediate(() => this.abort('The answer is too long'));
+    return true;
+  }
+
+  onComplete(): void {
+    if (!this.over) this.end(null, false, this.connection);
+  }
+
+  onError(error: Error): void {
+    if (this.over) return;
+    if (this.statusLine.sawBytes) {
+      this.abort(describeFailure(error, 'The answer is not valid HTTP'));
+    } else if (this.reused) {
+      // The receiver had given up on this socket, which says nothing about the receiver.
+      this.connection?.socket.destroy();
+      this.connection = undefined;
+      this.start(undefined);
+    } else {
+      this.abort(describeFailure(error));
+    }
+  }
+
+  private connect(): void {
+    this.connecting = new AbortController();
+    this.transport.connect(this.request.origin, this.connecting.signal).then(
+      (connection) => {
+        this.connecting = undefined;
+        if (this.over) connection.socket.destroy();
+        else this.post(connection);
+      },
+      (error: unknown) => {
+        this.connecting = undefined;
+        this.abort(describeFailure(error, 'The connection failed'));
+      },
+    );
+  }
+
+  private post(connection: Connection): void {
+    this.connection = connection;
+    connection.post(this.request.path, this.request.headers, this.request.body, this);
+  }
+
+  private end(error: string | null, timedOut: boolean, reusable: Connection | undefined): void {
+    this.over = true;
+    clearTimeout(this.deadline);
+    this.transport.ended(this, reusable);
+    const { status } = this.statusLine;
+    const answer: Answer = {
+      status,
+      body: this.bodyText(),
+      error: status === null ? error : null,
+      timedOut: status === null && timedOut,
+      retryAfter: this.retryAfter,
+    };
+    // Out of undici's parser, which would swallow a throw and has yet to decide whether the socket stays open.
+    process.nextTick(this.done, answer);
+  }
+
+  private bodyText(): string {
+    if (!this.kept) return '';
+    // The decoder holds back a character that the cut has split.
+    const text =
+      this.bodyBytes > KEPT_BYTES ? new StringDecoder().write(this.kept.subarray(0, KEPT_BYTES)) : this.kept.toString();
+    return text.replaceAll('\0', '\uFFFD');
+  }
+}
+
+function retryAfterIn(headers: Buffer[]): string | null {
+  const at = headers.findIndex(
+    (name, index) => index % 2 === 0 && name.length === RETRY_AFTER.length && `${name}`.toLowerCase() === RETRY_AFTER,
+  );
+  return at < 0 ? null : (headers[at + 1]?.toString('latin1') ?? null);
+}

@@ -1,0 +1,49 @@
+import { isIP } from 'node:net';
+import ipaddr from 'ipaddr.js';
+
+export type Address = ipaddr.IPv4 | ipaddr.IPv6;
+
+export interface Network {
+  base: Address;
+  prefixLength: number;
+}
+
+/** How many leading bits of an IPv4-mapped address are not the IPv4 address. */
+const MAPPED_PREFIX_LENGTH = 96;
+const GLOBAL_IPV6 = parseNetwork('2000::/3');
+/** Azure's host agent: private in all but its number. */
+const AZURE_PLATFORM = parseNetwork('168.63.129.16');
+
+/** Reads a CIDR, or a bare address as the network of that address alone. */
+export function parseNetwork(text: string): Network {
+  const [, address = '', prefix] = /^([^/%]+)(?:\/(\d{1,3}))?$/.exec(text.trim()) ?? [];
+  // Unlike ipaddr.js, Node refuses octal and short forms, which would allow a network that nobody meant.
+  const family = isIP(address);
+  if (family === 0) {
+    throw new Error(`"${text}" is not a network. Write an address or a CIDR, such as 10.0.0.0/8 or fd00::/8.`);
+  }
+  const bits = family === 4 ? 32 : 128;
+  const prefixLength = prefix === undefined ? bits : Number(prefix);
+  if (prefixLength > bits) throw new Error(`"${text}" is not a network. Its prefix length can be at most ${bits}.`);
+
+  const base = parseAddress(address);
+  if (family === 4 || base.kind() === 'ipv6') return { base, prefixLength };
+  return prefixLength >= MAPPED_PREFIX_LENGTH
+    ? { base, prefixLength: prefixLength - MAPPED_PREFIX_LENGTH }
+    : { base: ipaddr.parse(address), prefixLength };
+}
+
+/** An IPv4-mapped address comes back as the IPv4 address that a connection to it would reach. */
+export function parseAddress(text: string): Address {
+  return ipaddr.process(text);
+}
+
+export function contains(network: Network, address: Address): boolean {
+  return address.kind() === network.base.kind() && address.match(network.base, network.prefixLength);
+}
+
+export function isPublic(address: Address): boolean {
+  if (address.range() !== 'unicast') return false;
+  // ipaddr.js calls all unassigned IPv6 space unicast, ::7f00:1 included.
+  return address.kind() === 'ipv6' ? contains(GLOBAL_IPV6, address) : !contains(AZURE_PLATFORM, address);
+}

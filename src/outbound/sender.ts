@@ -1,0 +1,67 @@
+import type { AddressGuard } from './address-guard.js';
+import { Connection } from './connection.js';
+import { Connector } from './connector.js';
+import { type Answer, Exchange, type OutboundRequest, type Transport } from './exchange.js';
+import { IdleConnections } from './idle-connections.js';
+
+export type { Answer, OutboundRequest };
+
+export interface SenderOptions {
+  guard: AddressGuard;
+  proxyUrl?: string;
+  /** Across all origins. */
+  maxIdleSockets?: number;
+}
+
+const MAX_IDLE_SOCKETS = 2048;
+const ABORTED = 'The request was aborted by this server before an answer';
+
+/** Posts requests over keep-alive connections. It never queues: the caller bounds what is in flight. */
+export class Sender {
+  private readonly guard: AddressGuard;
+  private readonly idle: IdleConnections;
+  private readonly inFlight = new Set<Exchange>();
+  private readonly transport: Transport;
+  private closed = false;
+
+  constructor({ guard, proxyUrl, maxIdleSockets = MAX_IDLE_SOCKETS }: SenderOptions) {
+    const connector = new Connector(guard, proxyUrl);
+    this.guard = guard;
+    this.idle = new IdleConnections(maxIdleSockets);
+    this.transport = {
+      connect: async (origin, signal) => {
+        const connection = new Connection(origin, await connector.open(origin, signal));
+        connection.socket.on('close', () => this.idle.drop(connection));
+        return connection;
+      },
+      ended: (exchange, reusable) => {
+        this.inFlight.delete(exchange);
+        if (!reusable) return;
+        reusable.rest();
+        this.idle.put(reusable);
+      },
+    };
+  }
+
+  /** Never throws. Calls `done` exactly once, and never before it returns. */
+  send(request: OutboundRequest, done: (answer: Answer) => void): void {
+    const exchange = new Exchange(this.transport, request, done);
+    this.inFlight.add(exchange);
+    if (this.closed) exchange.abort(ABORTED);
+    else exchange.start(this.idle.take(request.origin));
+  }
+
+  /** Ends every request at once. One whose status has arrived keeps it. The sender stays usable. */
+  abortAll(): void {
+    for (const exchange of this.inFlight) exchange.abort(ABORTED);
+  }
+
+  /** Aborts what is in flight and closes every socket. Resolves when each `done` has been called. */
+  async close(): Promise<void> {
+    this.closed = true;
+    this.abortAll();
+    this.idle.dropAll();
+    await new Promise(setImmediate);
+    this.guard.cancelLookups();
+  }
+}
