@@ -1,4 +1,7 @@
-// Compiles src/ to dist/. Types are checked separately, by `npm run typecheck`.
-import { build } from 'esbuild';
+// Brings dist/ up to date. Types are checked separately, by `npm run typecheck`.
+import { existsSync } from 'node:fs';
+import { buildDashboard, DASHBOARD_CONFIG } from './build-dashboard.mjs';
+import { buildServer } from './build-server.mjs';
 
-await build({ entryPoints: ['src/**/*.ts'], outdir: 'dist', outbase: 'src', platform: 'node', format: 'esm', target: 'node20' });
+await buildServer();
+if (existsSync(DASHBOARD_CONFIG)) await buildDashboard();

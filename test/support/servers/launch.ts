@@ -22,7 +22,7 @@ export interface Launched {
 }
 
 const stopAtExit = new Set<() => void>();
-process.once('exit', () => {
+process.prependOnceListener('exit', () => {
   for (const stop of stopAtExit) stop();
 });
 

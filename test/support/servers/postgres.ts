@@ -14,6 +14,8 @@ export interface PostgresOptions {
   settings?: Record<string, string | number>;
   /** Accept TLS only. The URL then verifies the server against `caFile`. */
   tls?: boolean;
+  /** Added to the server's environment. */
+  env?: Record<string, string>;
 }
 
 /** PostgreSQL and PgBouncer refuse to run as root, so root hands their files and processes to `postgres`. */
@@ -26,7 +28,7 @@ async function handOver(dir: string, ...files: string[]): Promise<{ cwd: string;
 }
 
 /** A new cluster whose superuser `postgres` needs no password. */
-export function startPostgres({ settings, tls = false }: PostgresOptions = {}): Promise<Server> {
+export function startPostgres({ settings, tls = false, env }: PostgresOptions = {}): Promise<Server> {
   return startServer('postgres', async (dir, port) => {
     const postgres = findProgram('postgres');
     const certificate = tls ? await createCertificate(dir) : undefined;
@@ -48,7 +50,7 @@ export function startPostgres({ settings, tls = false }: PostgresOptions = {}): 
     return {
       url: `postgres://postgres@127.0.0.1:${port}/postgres${query}`,
       caFile: certificate?.caFile,
-      start: () => launch(postgres, args, { ...owner, ready: /ready to accept/, signal: 'SIGQUIT' }),
+      start: () => launch(postgres, args, { ...owner, env, ready: /ready to accept/, signal: 'SIGQUIT' }),
     };
   });
 }

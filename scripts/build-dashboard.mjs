@@ -1,0 +1,49 @@
+import { createHash } from 'node:crypto';
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { join, relative, resolve } from 'node:path';
+import { filesIn } from './files.mjs';
+
+export const DASHBOARD_CONFIG = resolve('dashboard/vite.config.ts');
+export const DASHBOARD_OUTPUT = resolve('dist/dashboard');
+/** What the last build was made from. */
+const RECORD = 'dist/.dashboard.json';
+
+/** `imported` are the modules that the dashboard pulls in, which may lie outside its folder. */
+function fingerprint(imported) {
+  const hash = createHash('sha256');
+  for (const file of ['package-lock.json', ...filesIn('dashboard'), ...imported]) {
+    if (!file.includes('node_modules') && existsSync(file)) hash.update(file).update(readFileSync(file));
+  }
+  return hash.digest('hex');
+}
+
+function isUpToDate() {
+  if (!existsSync(RECORD) || !existsSync(join(DASHBOARD_OUTPUT, 'index.html'))) return false;
+  const last = JSON.parse(readFileSync(RECORD, 'utf8'));
+  return last.fingerprint === fingerprint(last.imported);
+}
+
+/** Bundles dashboard/ into dist/dashboard/, unless nothing it is made from has changed. */
+export async function buildDashboard() {
+  if (isUpToDate()) return;
+  // Under a test runner's NODE_ENV, Vite would bundle React's development build.
+  process.env.NODE_ENV = 'production';
+  const { build } = await import('vite');
+  let record;
+  const recordInputs = {
+    name: 'record-inputs',
+    buildEnd() {
+      const ours = [...this.getModuleIds()].filter((id) => !id.includes('node_modules'));
+      const imported = ours.map((id) => relative('.', id.split('?')[0]));
+      record = { imported, fingerprint: fingerprint(imported) };
+    },
+  };
+  await build({
+    root: resolve('dashboard'),
+    configFile: DASHBOARD_CONFIG,
+    logLevel: 'warn',
+    plugins: [recordInputs],
+    build: { outDir: DASHBOARD_OUTPUT, emptyOutDir: true },
+  });
+  writeFileSync(RECORD, JSON.stringify(record));
+}
