@@ -1,0 +1,129 @@
+// The receiver: a raw TCP HTTP/1.1 server, forked by sink.ts and driven over IPC. It is plain JavaScript so that no
+// loader slows it. Counts distinct webhook-id per path and duplicates, verifies 1% of signatures, and takes latency
+// from `sent_at` (monotonic clock, ms) in the payload. Paths under /hang never answer.
+import { createHmac, createPublicKey, verify } from 'node:crypto';
+import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
+import net from 'node:net';
+import tls from 'node:tls';
+
+const { certificate, origins = 1, delayMs, failOneIn } = JSON.parse(process.argv[2]);
+
+const OK = Buffer.from('HTTP/1.1 200 OK\r\ncontent-length: 0\r\n\r\n');
+const FAILED = Buffer.from('HTTP/1.1 500 Internal Server Error\r\ncontent-length: 0\r\n\r\n');
+const header = (name) => new RegExp(`\r\n${name}: *([^\r]+)`, 'i');
+const LENGTH = header('content-length');
+const ID = header('webhook-id');
+const TIMESTAMP = header('webhook-timestamp');
+const SIGNATURE = header('webhook-signature');
+const HEX_SIGNATURE = header('x-signature');
+const SENT_AT = Buffer.from('"sent_at":');
+const now = () => Number(process.hrtime.bigint()) / 1e6;
+
+const secrets = new Map();
+const fresh = () => ({
+  seen: new Map(),
+  refused: new Set(),
+  latencies: [],
+  received: 0,
+  duplicates: 0,
+  verified: 0,
+  badSignatures: 0,
+  hung: 0,
+  lastAt: 0,
+});
+let run = fresh();
+
+function isSigned(secret, id, head, body) {
+  const hex = HEX_SIGNATURE.exec(head)?.[1];
+  if (hex) return hex === createHmac('sha256', secret).update(body).digest('hex');
+  const key = Buffer.from(secret.replace(/^wh(sec|pk)_/, ''), 'base64');
+  const signed = Buffer.concat([Buffer.from(`${id}.${TIMESTAMP.exec(head)?.[1]}.`), body]);
+  const signatures = SIGNATURE.exec(head)?.[1].split(' ') ?? [];
+  if (!secret.startsWith('whpk_')) {
+    return signatures.includes(`v1,${createHmac('sha256', key).update(signed).digest('base64')}`);
+  }
+  const publicKey = createPublicKey({
+    format: 'jwk',
+    key: { kty: 'OKP', crv: 'Ed25519', x: key.toString('base64url') },
+  });
+  return signatures.some((entry) => verify(null, signed, publicKey, Buffer.from(entry.slice('v1a,'.length), 'base64')));
+}
+
+let firstAttempts = 0;
+/** Only first attempts are refused, so that a run does not end on one delivery's long backoff. */
+function refuses(delivery) {
+  if (run.refused.has(delivery) || ++firstAttempts % failOneIn) return false;
+  run.refused.add(delivery);
+  return true;
+}
+
+function receive(socket, head, body) {
+  const path = head.slice(5, head.indexOf(' ', 5));
+  if (path.startsWith('/hang')) return void run.hung++;
+  const id = ID.exec(head)?.[1];
+  if (failOneIn && refuses(path + id)) return void socket.write(FAILED);
+  if (delayMs) setTimeout(() => socket.write(OK), delayMs);
+  else socket.write(OK);
+  const ids = run.seen.get(path) ?? run.seen.set(path, new Set()).get(path);
+  if (ids.has(id)) return void run.duplicates++;
+  ids.add(id);
+  if (run.received++ % 100 === 0)
+    run[isSigned(secrets.get(path) ?? '', id, head, body) ? 'verified' : 'badSignatures']++;
+  const at = body.indexOf(SENT_AT) + SENT_AT.length;
+  run.lastAt = now();
+  run.latencies.push(run.lastAt - Number.parseFloat(body.latin1Slice(at, Math.min(at + 24, body.length))));
+}
+
+function serve(socket) {
+  // The chunks of an unfinished request are joined only once its `missing` bytes are there.
+  let held = [];
+  let missing = 0;
+  socket.on('error', () => {});
+  socket.on('data', (chunk) => {
+    held.push(chunk);
+    missing -= chunk.length;
+    if (missing > 0) return;
+    let rest = held.length > 1 ? Buffer.concat(held) : chunk;
+    missing = 0;
+    while (rest) {
+      const split = rest.indexOf('\r\n\r\n');
+      if (split < 0) break;
+      const head = rest.latin1Slice(0, split);
+      const end = split + 4 + Number(LENGTH.exec(head)?.[1] ?? 0);
+      missing = end - rest.length;
+      if (missing > 0) break;
+      receive(socket, head, rest.subarray(split + 4, end));
+      rest = missing < 0 ? rest.subarray(end) : null;
+    }
+    held = rest ? [rest] : [];
+  });
+}
+
+const identity = certificate && { key: readFileSync(certificate.keyFile), cert: readFileSync(certificate.certFile) };
+
+/** Each origin is a loopback address of its own, from 127.0.0.1 on. */
+async function listen(_, index) {
+  const host = `127.0.${Math.floor(index / 250)}.${(index % 250) + 1}`;
+  const server = (identity ? tls : net).createServer({ noDelay: true, ...identity }, serve);
+  await once(server.listen({ port: 0, host, backlog: 4096 }), 'listening');
+  return `${identity ? 'https' : 'http'}://${host}:${server.address().port}`;
+}
+
+const commands = {
+  secrets(pairs) {
+    for (const [path, secret] of pairs) secrets.set(path, secret);
+  },
+  count: () => run.received,
+  /** Reports the run so far and starts a new one. */
+  take() {
+    const { seen, refused, latencies, ...counts } = run;
+    const sorted = Float64Array.from(latencies).sort();
+    run = fresh();
+    const [p50, p99] = [0.5, 0.99].map((fraction) => sorted[Math.floor(sorted.length * fraction)]);
+    return { ...counts, paths: seen.size, refused: refused.size, p50, p99 };
+  },
+};
+process.on('message', ({ command, argument }) => process.send({ result: commands[command](argument) }));
+process.on('disconnect', () => process.exit());
+process.send({ urls: await Promise.all(Array.from({ length: origins }, listen)) });

@@ -1,0 +1,46 @@
+// npm run bench -- [suite] [flags]. Each file in suites/ is a suite; see README.md.
+import { chmodSync, mkdtempSync, readdirSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { basename, join, resolve } from 'node:path';
+import { Command, InvalidArgumentError } from 'commander';
+import { type Options, type Suite, UsageError } from './lib/suite.js';
+
+const names = readdirSync(new URL('suites', import.meta.url)).map((file) => basename(file, '.ts'));
+const load = (name: string): Promise<Suite> => import(`./suites/${name}.js`);
+const list = (text: string): string[] => text.split(',');
+
+function positive(text: string): number {
+  if (!(Number(text) > 0)) throw new InvalidArgumentError('Use a number above 0.');
+  return Number(text);
+}
+
+/** Stores grow to gigabytes, so all of them go in one folder that is removed even after Ctrl-C. */
+function useScratchFolder(): void {
+  const scratch = mkdtempSync(join(tmpdir(), 'surehook-bench-'));
+  chmodSync(scratch, 0o711); // PostgreSQL may run as another user
+  process.env.TMPDIR = scratch;
+  process.once('exit', () => rmSync(scratch, { recursive: true, force: true, maxRetries: 10 }));
+  for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => process.exit(1));
+}
+
+const command = new Command('npm run bench --')
+  .argument('[suite]', `${names.join(', ')}, or list`, 'headline')
+  .option('--targets <a,b>', 'only these stores and rivals', list)
+  .option('--scenarios <a,b>', 'only these scenarios', list)
+  .option('--rounds <n>', 'measured runs of each target', positive, 3)
+  .option('--seconds <n>', 'length of a run', positive, 5)
+  .option('--scale <factor>', 'multiplies sizes: 0.1 for a quick look', positive, 1)
+  .option('--profile <dir>', "write Surehook's CPU profiles there", (dir) => resolve(dir))
+  .parse();
+const [chosen] = command.processedArgs;
+
+if (chosen === 'list') {
+  for (const name of names) console.log(`${name.padEnd(14)}${(await load(name)).description}`);
+} else {
+  if (!names.includes(chosen)) command.error(`Unknown suite ${chosen}: use ${names.join(', ')}.`);
+  useScratchFolder();
+  await (await load(chosen)).run(command.opts<Options>()).catch((error) => {
+    if (error instanceof UsageError) command.error(error.message);
+    throw error;
+  });
+}

@@ -1,0 +1,111 @@
+import { mkdtemp } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { createCertificate } from '../../test/support/servers.js';
+import { openSession, storedBytes } from '../lib/disk.js';
+import type { Shape } from '../lib/load.js';
+import { columns, measure } from '../lib/measure.js';
+import { slowDiskEnv } from '../lib/slow-disk.js';
+import { choose, type Options, progress, scaled } from '../lib/suite.js';
+import { STORES, type Store, startSurehook } from '../lib/surehook.js';
+import { describeMachine, figure, printTable, type Row } from '../lib/table.js';
+
+export const description = 'Delivery under other payloads, receivers, endpoint settings and disks';
+
+/** How a scenario differs from `BASE`. */
+interface Scenario extends Partial<Shape> {
+  https?: boolean;
+  syncMs?: number;
+  /** Another session holds a snapshot throughout, so PostgreSQL can clean nothing up. */
+  longTransaction?: boolean;
+}
+
+const BASE: Shape = { tenants: 20, endpoints: 1, publishers: 64 };
+
+const idempotencyKey = (): string => `,"idempotency_key":"${crypto.randomUUID()}"`;
+const orderingKey = (n: number): string => `,"ordering_key":"key-${n % 1000}"`;
+const withAndWithoutKeys = (name: string, scenario: Scenario): Record<string, Scenario> => ({
+  [name]: scenario,
+  [`${name}-keys`]: { ...scenario, members: idempotencyKey },
+});
+
+/** Of a tenant's two endpoints, the first passes and the second fails on its last condition. */
+const filter = (n: number): object[] => [
+  { path: 'items.0.price', op: 'gte', value: '10.5' },
+  { path: 'items.9.qty', op: 'eq', value: 10 + n },
+];
+
+function scenarios(options: Options): Record<string, Scenario> {
+  const origins = scaled(1000, options);
+  const crowd = scaled(10_000, options);
+  return {
+    ...withAndWithoutKeys('1kb', {}),
+    ...withAndWithoutKeys('100b', { items: 1 }),
+    ...withAndWithoutKeys('25kb', { items: 260 }),
+    ...withAndWithoutKeys('1mb', { items: 10_500, publishers: 8, window: 200 }),
+    https: { https: true },
+    origins: { tenants: origins, sink: { origins } },
+    'slow-receivers': { sink: { delayMs: 200 } },
+    // With the default backoff, a run would mostly measure its last wait.
+    failing: { sink: { failOneIn: 10 }, endpoint: () => ({ retry: { base_ms: 100 } }) },
+    filters: { endpoints: 2, matches: 1, endpoint: (n) => ({ filter: filter(n) }) },
+    unordered: { members: orderingKey },
+    ordered: { members: orderingKey, endpoint: () => ({ ordered: true }) },
+    hex: { endpoint: () => ({ signing: { scheme: 'hex', header: 'x-signature' } }) },
+    ed25519: { endpoint: () => ({ signing: { scheme: 'ed25519' } }) },
+    'crowd-all': { tenants: 1, endpoints: crowd, publishers: 1, window: 2 * crowd },
+    'crowd-one': {
+      tenants: 1,
+      endpoints: crowd,
+      matches: 1,
+      endpoint: (n) => ({ event_types: [`order.kind_${n}`] }),
+      type: (n) => `order.kind_${n % crowd}`,
+    },
+    'slow-disk': { syncMs: 2 },
+    'slow-disk-latency': { syncMs: 2, rate: 200 },
+    'long-transaction': { longTransaction: true },
+  };
+}
+
+export async function run(options: Options): Promise<void> {
+  const all = scenarios(options);
+  const stores = choose(options.targets, STORES);
+  const rows: Row[] = [];
+  for (const name of choose(options.scenarios, Object.keys(all))) {
+    for (const store of stores.filter((store) => store === 'postgres' || !all[name].longTransaction)) {
+      const profile = options.profile && `${options.profile}/${name}-${store}`;
+      const cells = await measureAfresh(store, all[name], { ...options, profile }).catch((error) => {
+        process.exitCode = 1;
+        return { failure: String(error.message).split('\n')[0] };
+      });
+      const row = { scenario: name, store, ...cells };
+      progress(Object.values(row).join(' | '));
+      rows.push(row);
+    }
+  }
+  console.log(`${describeMachine()}. Median (range) of ${options.rounds} runs of ${options.seconds} s.\n`);
+  printTable(rows);
+}
+
+async function measureAfresh(store: Store, scenario: Scenario, options: Options): Promise<Row> {
+  const certificate = scenario.https ? await createCertificate(await mkdtemp(join(tmpdir(), 'tls-'))) : undefined;
+  const surehook = await startSurehook(store, {
+    profile: options.profile,
+    env: certificate && { NODE_EXTRA_CA_CERTS: certificate.caFile },
+    diskEnv: scenario.syncMs ? slowDiskEnv(scenario.syncMs) : undefined,
+  });
+  try {
+    if (scenario.longTransaction) {
+      const session = await openSession(surehook);
+      await session.query('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT pg_current_xact_id()');
+    }
+    const [result] = await measure(
+      [surehook],
+      { ...BASE, ...scenario, sink: { ...scenario.sink, certificate } },
+      options,
+    );
+    return { ...columns(result), 'disk B/event': figure((await storedBytes(surehook)) / result.events) };
+  } finally {
+    await surehook.stop();
+  }
+}
