@@ -15,6 +15,7 @@ const SLACK_SECTION_LIMIT = 3000;
 const DISCORD_CONTENT_LIMIT = 2000;
 const DISCORD_SUPPRESS_EMBEDS = 4;
 const DISCORD_HOST = /(^|\.)discord(app)?\.com\.?$/;
+const DISCORD_PATH = /^\/api\/(v\d+\/)?webhooks\/\d+\/[^/]+\/?$/;
 const TYPE_LIMIT = 255;
 /** Leaves room for the data after a long message. */
 const MESSAGE_LIMIT = 1000;
@@ -37,9 +38,10 @@ export function chatPath(format: ChatFormat, pathWithQuery: string): string {
   return `${path}?${parameters}`;
 }
 
-/** A Discord webhook whose path ends in `/slack` takes Slack's format. */
+/** A relay in front of Discord is known by its path. A Discord webhook that ends in `/slack` takes Slack's format. */
 export function chatFormatOf(url: URL): ChatFormat {
-  return DISCORD_HOST.test(url.hostname) && !/\/slack\/?$/.test(url.pathname) ? 'discord' : 'slack';
+  const isDiscord = DISCORD_HOST.test(url.hostname) || DISCORD_PATH.test(url.pathname);
+  return isDiscord && !/\/slack\/?$/.test(url.pathname) ? 'discord' : 'slack';
 }
 
 function messageIn(json: string): string {

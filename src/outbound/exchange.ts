@@ -43,6 +43,7 @@ export class Exchange implements ResponseHandler {
   private connecting: AbortController | undefined;
   private connection: Connection | undefined;
   private reused = false;
+  private written = false;
   private over = false;
   private retryAfter: string | null = null;
   private kept: Buffer | undefined;
@@ -58,7 +59,8 @@ export class Exchange implements ResponseHandler {
 
   private static expire(exchange: Exchange): void {
     const stage = exchange.connection ? 'waiting for an answer' : 'looking up the host or connecting';
-    exchange.abort(`Timeout after ${exchange.request.timeoutMs} ms while ${stage}`, true);
+    // Timers run before sockets are read: if this process stalled, an answer that came in time is still waiting.
+    setImmediate(() => exchange.abort(`Timeout after ${exchange.request.timeoutMs} ms while ${stage}`, true));
   }
 
   start(idle: Connection | undefined): void {
@@ -75,10 +77,13 @@ export class Exchange implements ResponseHandler {
     this.end(error, timedOut, undefined);
   }
 
-  onConnect(): void {}
+  onConnect(): void {
+    this.written = true;
+  }
 
   onBytes(chunk: Buffer): void {
-    this.statusLine.read(chunk);
+    // What an idle socket says before the request, such as a parting 408, is no answer to it.
+    if (this.written) this.statusLine.read(chunk);
   }
 
   onHeaders(status: number, headers: Buffer[]): boolean {
@@ -131,6 +136,7 @@ export class Exchange implements ResponseHandler {
 
   private post(connection: Connection): void {
     this.connection = connection;
+    this.written = false;
     connection.post(this.request.path, this.request.headers, this.request.body, this);
   }
 

@@ -1,0 +1,61 @@
+import { once } from 'node:events';
+import { createServer as createHttpServer, type RequestListener } from 'node:http';
+import { type AddressInfo, createServer, type Server, type Socket } from 'node:net';
+import { onTestFinished } from 'vitest';
+import { AddressGuard, type AddressGuardOptions } from '../../src/outbound/address-guard.js';
+import { type Answer, type OutboundRequest, Sender, type SenderOptions } from '../../src/outbound/sender.js';
+
+export const OK = 'HTTP/1.1 200 OK\r\ncontent-length: 2\r\n\r\nok';
+export const SECRET_PATH = '/hook/path-token?key=query-token';
+
+/** Listens until the test ends, and counts connections. */
+export async function listen(server: Server, host = '127.0.0.1', wantedPort = 0) {
+  const open = new Set<Socket>();
+  const counts = { accepted: 0 };
+  server.on('connection', (socket) => {
+    counts.accepted++;
+    open.add(socket);
+    socket.on('close', () => open.delete(socket)).on('error', () => undefined);
+  });
+  await once(server.listen(wantedPort, host), 'listening');
+  onTestFinished(() => {
+    server.close();
+    for (const socket of open) socket.destroy();
+  });
+  const { port } = server.address() as AddressInfo;
+  return Object.assign(counts, { port, origin: `http://${host.includes(':') ? `[${host}]` : host}:${port}`, open });
+}
+
+export function httpReceiver(handle: RequestListener = (_, response) => response.end('ok'), host?: string) {
+  return listen(createHttpServer(handle), host);
+}
+
+/** Lets `answer` write any bytes in reply to each request, which is numbered from 1 on its socket. */
+export function rawReceiver(answer: (socket: Socket, nth: number) => unknown) {
+  return listen(
+    createServer({ noDelay: true }, (socket) => {
+      let requests = 0;
+      socket.on('data', (chunk) => chunk.toString().endsWith('{}') && answer(socket, ++requests));
+    }),
+  );
+}
+
+/** A sender that may call loopback alone, and for which every name is 127.0.0.1. */
+export function createSender(guardOptions: Partial<AddressGuardOptions> = {}, options: Partial<SenderOptions> = {}) {
+  const guard = new AddressGuard({
+    allowNetworks: ['127.0.0.0/8', '::1'],
+    allowHttp: false,
+    resolve: async () => ['127.0.0.1'],
+    ...guardOptions,
+  });
+  const sender = new Sender({ guard, ...options });
+  onTestFinished(() => sender.close());
+  const post = (origin: string, request: Partial<OutboundRequest> = {}) =>
+    new Promise<Answer>((resolve) =>
+      sender.send(
+        { origin, path: SECRET_PATH, headers: [], body: Buffer.from('{}'), timeoutMs: 30_000, ...request },
+        resolve,
+      ),
+    );
+  return { sender, post };
+}

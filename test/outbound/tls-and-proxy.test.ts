@@ -1,0 +1,133 @@
+import { execFile } from 'node:child_process';
+import { mkdtemp, readFile, rm } from 'node:fs/promises';
+import { createServer as createHttpServer, type IncomingHttpHeaders } from 'node:http';
+import { createServer as createHttpsServer } from 'node:https';
+import { connect } from 'node:net';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { pipeline } from 'node:stream';
+import type { TLSSocket } from 'node:tls';
+import { promisify } from 'node:util';
+import { beforeAll, expect, test } from 'vitest';
+import type { Answer } from '../../src/outbound/sender.js';
+import { createCertificate, freePort } from '../support/servers.js';
+import { createSender, httpReceiver, listen } from './support.js';
+
+let caFile: string;
+let identity: { cert: Buffer; key: Buffer };
+
+beforeAll(async () => {
+  const dir = await mkdtemp(join(tmpdir(), 'surehook-tls-'));
+  const files = await createCertificate(dir, ['DNS:shop.test', 'DNS:localhost']);
+  caFile = files.caFile;
+  identity = { cert: await readFile(files.certFile), key: await readFile(files.keyFile) };
+  return () => rm(dir, { recursive: true });
+});
+
+/** Node reads NODE_EXTRA_CA_CERTS only at start. The child must also exit by itself after `close`. */
+async function postTrustingOurCa(origins: string[], proxyUrl?: string): Promise<Answer[]> {
+  const script = `
+    import { AddressGuard } from './dist/outbound/address-guard.js';
+    import { Sender } from './dist/outbound/sender.js';
+    const { origins, proxyUrl } = JSON.parse(process.argv[1]);
+    const guard = new AddressGuard({ allowNetworks: ['127.0.0.1'], allowHttp: false, resolve: async () => ['127.0.0.1'] });
+    const sender = new Sender({ guard, proxyUrl });
+    const answers = [];
+    for (const origin of origins) {
+      const request = { origin, path: '/', headers: [], body: Buffer.from('{}'), timeoutMs: 600000 };
+      answers.push(await new Promise((resolve) => sender.send(request, resolve)));
+    }
+    await sender.close();
+    console.log(JSON.stringify(answers));`;
+  const args = ['--input-type=module', '-e', script, JSON.stringify({ origins, proxyUrl })];
+  const { stdout } = await promisify(execFile)(process.execPath, args, { env: { NODE_EXTRA_CA_CERTS: caFile } });
+  return JSON.parse(stdout);
+}
+
+function httpsReceiver(connection = 'keep-alive') {
+  return listen(
+    createHttpsServer(identity, (request, response) => {
+      const socket = request.socket as TLSSocket;
+      response.setHeader('connection', connection);
+      response.end(`${socket.servername} ${socket.isSessionReused() ? 'resumed' : 'new'}`);
+    }),
+  );
+}
+
+async function startProxy(manner: 'tunnel' | 'refuse' | 'hang' = 'tunnel', secure = false) {
+  const tunnels: { target?: string; headers: IncomingHttpHeaders }[] = [];
+  const server = secure ? createHttpsServer(identity) : createHttpServer();
+  server.on('connect', ({ url, headers }, socket) => {
+    tunnels.push({ target: url, headers });
+    if (manner === 'refuse') return socket.end('HTTP/1.1 407 Who\r\n\r\n');
+    if (manner === 'hang' || url?.startsWith('127.0.0.2:')) return socket.on('end', () => socket.end()).resume();
+    socket.write('HTTP/1.1 200 Connected\r\n\r\n');
+    pipeline(socket, connect(Number(url?.split(':')[1]), '127.0.0.1'), socket, () => undefined);
+  });
+  return Object.assign(await listen(server), { tunnels });
+}
+
+test('trusts a private authority, sends the name and resumes the session', async () => {
+  const { port } = await httpsReceiver('close');
+  const answers = await postTrustingOurCa(
+    ['shop.test', 'shop.test', 'other.test', '127.0.0.1'].map((host) => `https://${host}:${port}`),
+  );
+  expect(answers.slice(0, 2).map(({ body }) => body)).toEqual(['shop.test new', 'shop.test resumed']);
+  for (const { error } of answers.slice(2)) expect(error).toContain('for another host');
+});
+
+test('refuses an unknown authority, and a port without TLS', async () => {
+  const { post } = createSender();
+  expect((await post(`https://shop.test:${(await httpsReceiver()).port}`)).error).toContain('NODE_EXTRA_CA_CERTS');
+  expect((await post(`https://shop.test:${(await httpReceiver()).port}`)).error).toContain('TLS handshake failed');
+});
+
+test.each(['http', 'https'])('tunnels through an %s proxy to the checked address', async (scheme) => {
+  const [secure, plain, proxy] = await Promise.all([
+    httpsReceiver(),
+    httpReceiver(),
+    startProxy('tunnel', scheme === 'https'),
+  ]);
+  const origins = [`https://shop.test:${secure.port}`, `http://shop.test:${plain.port}`];
+  const host = scheme === 'https' ? 'localhost' : '127.0.0.1';
+  const answers = await postTrustingOurCa([...origins, ...origins], `${scheme}://me:p%40ss@${host}:${proxy.port}`);
+  expect(answers.map(({ body }) => body)).toEqual(['shop.test new', 'ok', 'shop.test new', 'ok']);
+  const headers = { 'proxy-authorization': `Basic ${btoa('me:p@ss')}` };
+  expect(proxy.tunnels).toMatchObject([secure, plain].map(({ port }) => ({ target: `127.0.0.1:${port}`, headers })));
+});
+
+test('the guard applies behind a proxy, and not to the proxy', async () => {
+  const [receiver, proxy] = await Promise.all([httpReceiver(), startProxy()]);
+  const { post } = createSender(
+    { allowNetworks: ['127.0.0.3'], resolve: async () => ['127.0.0.1', '127.0.0.3'] },
+    { proxyUrl: proxy.origin },
+  );
+  expect((await post(receiver.origin)).error).toContain('SUREHOOK_ALLOW_NETWORKS');
+  expect((await post(`http://mixed.test:${receiver.port}`)).status).toBe(200);
+  expect(proxy.tunnels).toMatchObject([{ target: `127.0.0.3:${receiver.port}` }]);
+});
+
+test('an address that hangs is overtaken by the next, and dropped', async () => {
+  const [receiver, proxy] = await Promise.all([httpReceiver(), startProxy()]);
+  const { post } = createSender({ resolve: async () => ['127.0.0.2', '127.0.0.1'] }, { proxyUrl: proxy.origin });
+  expect((await post(`http://shop.test:${receiver.port}`)).status).toBe(200);
+  await expect.poll(() => [proxy.accepted, proxy.open.size]).toEqual([2, 1]);
+});
+
+test('blames the proxy when it refuses or is down, without its password', async () => {
+  const receiver = await httpReceiver();
+  const errorThrough = async (port: number) =>
+    (await createSender({}, { proxyUrl: `http://me:hunter2@127.0.0.1:${port}` }).post(receiver.origin)).error;
+  const errors = [await errorThrough((await startProxy('refuse')).port), await errorThrough(await freePort())];
+  expect(errors[0]).toMatch(/SUREHOOK_EGRESS_PROXY.*407/);
+  expect(errors[1]).toMatch(/SUREHOOK_EGRESS_PROXY.*ECONNREFUSED/);
+  expect(errors.join()).not.toContain('hunter2');
+  expect(receiver.accepted).toBe(0);
+});
+
+test('a tunnel that hangs is torn down at the deadline', async () => {
+  const [receiver, proxy] = await Promise.all([httpReceiver(), startProxy('hang')]);
+  const answer = await createSender({}, { proxyUrl: proxy.origin }).post(receiver.origin, { timeoutMs: 500 });
+  expect(answer.timedOut).toBe(true);
+  await expect.poll(() => [proxy.accepted, proxy.open.size]).toEqual([1, 0]);
+});
