@@ -34,11 +34,9 @@ export class Sender {
         connection.socket.on('close', () => this.idle.drop(connection));
         return connection;
       },
-      ended: (exchange, reusable) => {
+      ended: (exchange, connection) => {
         this.inFlight.delete(exchange);
-        if (!reusable) return;
-        reusable.rest();
-        this.idle.put(reusable);
+        if (connection) this.idle.put(connection);
       },
     };
   }

@@ -2,7 +2,7 @@ import { createServer as createHttpServer } from 'node:http';
 import { createServer } from 'node:net';
 import { networkInterfaces } from 'node:os';
 import fc from 'fast-check';
-import { expect, test, vi } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { freePort } from '../support/servers.js';
 import { createSender, httpReceiver, listen, OK, rawReceiver } from './support.js';
 
@@ -107,6 +107,18 @@ test('an idle socket is closed before the receiver’s announced limit', async (
   const receiver = await rawReceiver((socket) => socket.write(OK.replace('\r\n', '\r\nkeep-alive: timeout=2\r\n')));
   await createSender().post(receiver.origin);
   await expect.poll(() => receiver.open.size).toBe(0);
+});
+
+test('a socket in constant use is replaced after five minutes', async () => {
+  const receiver = await rawReceiver((socket) => socket.write(OK));
+  const { post } = createSender();
+  vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] });
+  onTestFinished(() => void vi.useRealTimers());
+  await post(receiver.origin);
+  vi.advanceTimersByTime(300_000);
+  await post(receiver.origin);
+  await post(receiver.origin);
+  expect(receiver.accepted).toBe(2);
 });
 
 test('abortAll ends requests at every stage, and the sender goes on', async () => {
