@@ -1,0 +1,151 @@
+import { z } from 'zod';
+import { DAY, SECOND } from '../../common/clock.js';
+import { fieldError } from '../../common/errors.js';
+import type { Key } from '../../common/keys.js';
+import { nameSchema } from '../../common/validation.js';
+import { type EndpointChanges, endpointChangesSchema, endpointStatusSchema, newEndpointSchema, secretSchema } from '../../endpoints/fields.js';
+import { listEndpoints } from '../../storage/endpoint-store.js';
+import { type Call, operation } from '../operation.js';
+import { noInput, noOutput, pageFields, pageOf, queryBoolean, toPage } from '../paging.js';
+import { byEndpoint, byTenantField, endpointKey, forceTenant } from '../scope.js';
+import { attemptSchema } from '../views/delivery.js';
+import { endpointSchema, endpointView } from '../views/endpoint.js';
+
+/** These decide how much of the node an endpoint can take. */
+const OPERATORS_FIELDS = ['retry', 'timeout_ms', 'max_concurrency'] as const;
+
+function refuseOperatorsFields({ caller, input }: Call<EndpointChanges>): void {
+  const field = caller.role === 'portal' && OPERATORS_FIELDS.find((name) => input[name] !== undefined);
+  if (field) throw fieldError('forbidden', field, 'cannot be set with a portal token. Leave it out.');
+}
+
+async function read({ services }: Call<unknown>, key: Key): Promise<z.output<typeof endpointSchema>> {
+  return endpointView(await services.registry.get(key), services.platform.clock.now());
+}
+
+export const endpointOperations = {
+  'endpoints.create': operation({
+    method: 'POST',
+    path: '/webhooks/endpoints',
+    summary: 'Register an endpoint',
+    description: 'The answer has its secret, which is never shown again.',
+    status: 201,
+    permission: 'manage',
+    confine: (call, tenant) => {
+      byTenantField(call, tenant);
+      refuseOperatorsFields(call);
+    },
+    input: newEndpointSchema,
+    output: endpointSchema.extend({ secret: z.string() }),
+    async run({ services, input }) {
+      const { row, secret } = await services.registry.create(input);
+      return { ...endpointView({ ...row, circuit_opened_at: null, condition: null }, row.updated_at), secret };
+    },
+  }),
+
+  'endpoints.list': operation({
+    method: 'GET',
+    path: '/webhooks/endpoints',
+    summary: 'List endpoints',
+    permission: 'read',
+    confine: byTenantField,
+    input: z.strictObject({
+      tenant: nameSchema.optional(),
+      status: endpointStatusSchema.optional(),
+      tripped: queryBoolean.optional().describe('Whether its circuit is open or half open.'),
+      ...pageFields(),
+    }),
+    output: pageOf(endpointSchema),
+    async run({ services: { platform }, input }) {
+      const rows = await listEndpoints(platform.database, input, input.cursor, input.limit + 1);
+      return toPage(rows, input.limit, (row) => endpointView(row, platform.clock.now()));
+    },
+  }),
+
+  'endpoints.get': operation({
+    method: 'GET',
+    path: '/webhooks/endpoints/:id',
+    summary: 'Read an endpoint',
+    permission: 'read',
+    confine: byEndpoint,
+    input: noInput,
+    output: endpointSchema,
+    run: (call) => read(call, endpointKey(call)),
+  }),
+
+  'endpoints.update': operation({
+    method: 'PATCH',
+    path: '/webhooks/endpoints/:id',
+    summary: 'Change an endpoint',
+    description: 'Changes only what it names. `retry` merges, `null` restores a default, and a masked value keeps the stored one.',
+    permission: 'manage',
+    confine: async (call, tenant) => {
+      await byEndpoint(call, tenant);
+      forceTenant(call.input, tenant);
+      refuseOperatorsFields(call);
+    },
+    input: endpointChangesSchema,
+    output: endpointSchema.extend({ secret: z.string().optional().describe('Only after `secret: null`, which makes a new one.') }),
+    async run(call) {
+      const secret = await call.services.registry.update(endpointKey(call), call.input);
+      return { ...(await read(call, endpointKey(call))), secret };
+    },
+  }),
+
+  'endpoints.delete': operation({
+    method: 'DELETE',
+    path: '/webhooks/endpoints/:id',
+    summary: 'Delete an endpoint and cancel what is pending',
+    status: 204,
+    permission: 'manage',
+    confine: byEndpoint,
+    input: noInput,
+    output: noOutput,
+    run: (call) => call.services.registry.delete(endpointKey(call)),
+  }),
+
+  'endpoints.test': operation({
+    method: 'POST',
+    path: '/webhooks/endpoints/:id/test',
+    summary: 'Send a test event to this endpoint alone',
+    description: 'The event has the type `surehook.test`. It is tried once and not stored.',
+    permission: 'manage',
+    confine: byEndpoint,
+    input: noInput,
+    output: attemptSchema.extend({ event_id: z.string(), success: z.boolean() }),
+    run: (call) => call.services.testSends.send(endpointKey(call)),
+  }),
+
+  'endpoints.rotateSecret': operation({
+    method: 'POST',
+    path: '/webhooks/endpoints/:id/rotate-secret',
+    summary: 'Replace the secret, with an overlap',
+    description: 'Both secrets sign during the overlap. `hex` has room for one, and keeps the old until the overlap ends.',
+    permission: 'manage',
+    confine: byEndpoint,
+    input: z.strictObject({
+      secret: secretSchema.optional(),
+      overlap_seconds: z.int().min(0).max((365 * DAY) / SECOND).default(DAY / SECOND),
+    }),
+    output: z.object({ secret: z.string() }),
+    async run(call) {
+      const { secret, overlap_seconds } = call.input;
+      return { secret: await call.services.registry.rotateSecret(endpointKey(call), secret, overlap_seconds * SECOND) };
+    },
+  }),
+
+  'endpoints.retryNow': operation({
+    method: 'POST',
+    path: '/webhooks/endpoints/:id/retry-now',
+    summary: 'Make all pending deliveries due, and lift any hold',
+    status: 202,
+    permission: 'manage',
+    confine: byEndpoint,
+    input: noInput,
+    output: endpointSchema,
+    async run(call) {
+      await call.services.registry.retryNow(endpointKey(call));
+      return read(call, endpointKey(call));
+    },
+  }),
+};

@@ -1,0 +1,145 @@
+import { z } from 'zod';
+import { fieldError, invalid } from '../../common/errors.js';
+import { KIB, MAX_BATCH_BYTES, MAX_BATCH_EVENTS, MAX_EVENT_BYTES } from '../../common/limits.js';
+import { DEFAULT_TENANT, nameProblem, SYSTEM_TENANT } from '../../common/names.js';
+import { eventTypeSchema, nameSchema } from '../../common/validation.js';
+import type { Receipt } from '../../events/draft.js';
+import { type Envelope, parseBatch, parseEvent } from '../../events/envelope.js';
+import type { NewEvent } from '../../storage/commit.js';
+import { listDeliveries } from '../../storage/delivery-search.js';
+import { findEvents, listEvents } from '../../storage/event-store.js';
+import { type Call, operation } from '../operation.js';
+import { noInput, pageFields, pageOf, timeRangeFields } from '../paging.js';
+import { byEvent, byTenantField, eventKey, forceTenant, found } from '../scope.js';
+import { deliverySchema, deliveryView } from '../views/delivery.js';
+import { dataSchema, eventSchema, eventView } from '../views/event.js';
+
+const DELIVERIES_SHOWN = 1000;
+
+const newEventSchema = z
+  .strictObject({
+    type: eventTypeSchema,
+    data: dataSchema,
+    tenant: nameSchema.optional().describe('`default` unless given.'),
+    idempotency_key: nameSchema.nullish().describe('The same key and content again gives the first id.'),
+    ordering_key: nameSchema.nullish(),
+  })
+  .meta({ id: 'NewEvent' });
+
+const receiptSchema = z.object({ id: z.string(), deliveries: z.int(), duplicate: z.boolean() }).meta({ id: 'Receipt' });
+
+function checkHeaderKey(key: string): string {
+  const problem = nameProblem(key);
+  if (problem) throw invalid('Idempotency-Key', problem);
+  return key;
+}
+
+function decodeEvent(body: Buffer, headerKey: string | undefined): Envelope {
+  const event = parseEvent(body);
+  if (headerKey === undefined) return event;
+  if ((event.idempotencyKey ?? headerKey) !== headerKey) {
+    throw invalid('idempotency_key', 'differs from the Idempotency-Key header. Send one of the two.');
+  }
+  event.idempotencyKey = checkHeaderKey(headerKey);
+  return event;
+}
+
+/** A key for the whole batch gives each event without its own the key `<key>:<index>`. */
+function decodeBatch(body: Buffer, headerKey: string | undefined): Envelope[] {
+  const events = parseBatch(body);
+  if (headerKey === undefined) return events;
+  checkHeaderKey(headerKey);
+  for (const [index, event] of events.entries()) event.idempotencyKey ??= checkHeaderKey(`${headerKey}:${index}`);
+  return events;
+}
+
+/** Gives each event its tenant, and refuses the one that is not for outside publishers. */
+export function admitEvents(events: Envelope[]): NewEvent[] {
+  for (const event of events) {
+    event.tenant ??= DEFAULT_TENANT;
+    if (event.tenant === SYSTEM_TENANT) throw fieldError('forbidden', 'tenant', '"system" is kept for operational events');
+  }
+  return events as NewEvent[];
+}
+
+function publish({ services }: Call<unknown>, events: Envelope[]): Promise<Receipt[]> {
+  return services.publisher.publish(admitEvents(events));
+}
+
+export const eventOperations = {
+  'events.publish': operation({
+    method: 'POST',
+    path: '/events',
+    summary: 'Publish an event',
+    description: 'A 202 means that the event is on disk. `Idempotency-Key` works as a header too.',
+    status: 202,
+    permission: 'publish',
+    confine: byTenantField,
+    input: newEventSchema,
+    output: receiptSchema,
+    raw: { maxBytes: MAX_EVENT_BYTES + KIB, decode: decodeEvent },
+    run: async (call) => (await publish(call, [call.input]))[0] as Receipt,
+  }),
+
+  'events.publishBatch': operation({
+    method: 'POST',
+    path: '/events/batch',
+    summary: 'Publish several events, all or none',
+    status: 202,
+    permission: 'publish',
+    confine: ({ input }, tenant) => {
+      for (const [index, event] of input.entries()) forceTenant(event, tenant, `events.${index}.tenant`);
+    },
+    input: z.strictObject({ events: z.array(newEventSchema).min(1).max(MAX_BATCH_EVENTS) }),
+    output: z.object({ data: z.array(receiptSchema) }),
+    raw: { maxBytes: MAX_BATCH_BYTES, decode: decodeBatch },
+    run: async (call) => ({ data: await publish(call, call.input) }),
+  }),
+
+  'events.list': operation({
+    method: 'GET',
+    path: '/events',
+    summary: 'List events',
+    permission: 'read',
+    confine: byTenantField,
+    input: z.strictObject({
+      tenant: nameSchema.optional(),
+      type: eventTypeSchema.optional(),
+      idempotency_key: nameSchema.optional(),
+      ...timeRangeFields,
+      ...pageFields(),
+    }),
+    output: pageOf(eventSchema),
+    async run({ services, input }) {
+      const { database, eventIds } = services.platform;
+      const { rows, reached } = await listEvents(database, input, input.cursor, input.limit);
+      // A page of large events ends early.
+      let bytes = 0;
+      const fitting = rows.filter(({ size }) => {
+        bytes += size;
+        return bytes <= MAX_BATCH_BYTES;
+      });
+      const keys = fitting.map((row) => row.key);
+      const data = (await findEvents(database, keys)).map((row) => eventView(row, eventIds));
+      return { data, next_cursor: keys.length < rows.length ? (keys.at(-1) as string) : reached };
+    },
+  }),
+
+  'events.get': operation({
+    method: 'GET',
+    path: '/events/:id',
+    summary: 'Read an event and its deliveries',
+    permission: 'read',
+    confine: byEvent,
+    input: noInput,
+    output: eventSchema.extend({
+      deliveries: z.array(deliverySchema).describe(`At most ${DELIVERIES_SHOWN}. List deliveries by \`event_id\` for all.`),
+    }),
+    async run(call) {
+      const { database, eventIds } = call.services.platform;
+      const event = found((await findEvents(database, [eventKey(call)]))[0], 'event');
+      const { rows } = await listDeliveries(database, { event: event.key }, undefined, DELIVERIES_SHOWN);
+      return { ...eventView(event, eventIds), deliveries: rows.map((row) => deliveryView(row, eventIds)) };
+    },
+  }),
+};

@@ -1,0 +1,51 @@
+// The ways in which an operation is confined to its caller's tenant. Another tenant's ids answer 404.
+import { fieldError, notFound, SurehookError } from '../common/errors.js';
+import { type DeliveryKey, parseDeliveryId, parseId } from '../common/ids.js';
+import type { Key } from '../common/keys.js';
+import { tenantOfEndpoint } from '../storage/endpoint-store.js';
+import { tenantOfEvent } from '../storage/event-store.js';
+import type { Call } from './operation.js';
+
+export function found<T>(value: T | undefined, what: string): T {
+  if (value === undefined) throw notFound(what);
+  return value;
+}
+
+export function endpointKey({ params }: Call<unknown>): Key {
+  return found(parseId('ep', params.id ?? ''), 'endpoint');
+}
+
+export function eventKey({ params, services }: Call<unknown>): Key {
+  return found(services.platform.eventIds.parse(params.id ?? ''), 'event');
+}
+
+export function deliveryKey(id: string | undefined): DeliveryKey {
+  return found(parseDeliveryId(id ?? ''), 'delivery');
+}
+
+export function operatorsOnly(): never {
+  throw new SurehookError('forbidden', 'This needs a key without a tenant.');
+}
+
+/** Sets `tenant` to the caller's, and refuses any other. */
+export function forceTenant(holder: { tenant?: string | null }, tenant: string, field = 'tenant'): void {
+  if ((holder.tenant ?? tenant) !== tenant) throw fieldError('forbidden', field, 'this key may use only its own tenant');
+  holder.tenant = tenant;
+}
+
+export function byTenantField({ input }: Call<{ tenant?: string }>, tenant: string): void {
+  forceTenant(input, tenant);
+}
+
+export async function byEndpoint(call: Call<unknown>, tenant: string): Promise<void> {
+  if ((await tenantOfEndpoint(call.services.platform.database, endpointKey(call))) !== tenant) throw notFound('endpoint');
+}
+
+export async function byEvent(call: Call<unknown>, tenant: string): Promise<void> {
+  if ((await tenantOfEvent(call.services.platform.database, eventKey(call))) !== tenant) throw notFound('event');
+}
+
+export async function byDelivery(call: Call<unknown>, tenant: string, id = call.params.id): Promise<void> {
+  const owner = await tenantOfEndpoint(call.services.platform.database, deliveryKey(id).endpoint);
+  if (owner !== tenant) throw notFound('delivery');
+}

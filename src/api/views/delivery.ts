@@ -1,0 +1,65 @@
+import { z } from 'zod';
+import { isoTime } from '../../common/clock.js';
+import { deliveryId, type EventIds, endpointId } from '../../common/ids.js';
+import { timeOf } from '../../common/keys.js';
+import { timeOutput } from '../../common/validation.js';
+import type { DeliveryRow } from '../../storage/delivery-search.js';
+import { DEAD_REASONS, isPending, PENDING_STATES, State } from '../../storage/schema.js';
+
+export const deliveryStatusSchema = z.enum(['pending', 'delivered', 'dead_letter', 'cancelled']);
+type DeliveryStatus = z.output<typeof deliveryStatusSchema>;
+
+export const STATES_OF: Record<DeliveryStatus, State[]> = {
+  pending: PENDING_STATES,
+  delivered: [State.delivered],
+  dead_letter: [State.dead],
+  cancelled: [State.cancelled],
+};
+
+export const attemptSchema = z
+  .object({
+    started_at: timeOutput,
+    duration_ms: z.int(),
+    url: z.string(),
+    response_code: z.int().nullable(),
+    response_body: z.string().nullable().describe('The first 4 KiB.'),
+    error: z.string().nullable(),
+  })
+  .meta({ id: 'Attempt' });
+
+export const deliverySchema = z
+  .object({
+    id: z.string(),
+    event_id: z.string(),
+    event_type: z.string(),
+    endpoint_id: z.string(),
+    tenant: z.string(),
+    status: deliveryStatusSchema,
+    attempt_count: z.int().describe('All attempts, also those before a replay.'),
+    next_attempt_at: timeOutput.nullable().describe('When it is due. A pause, hold, open circuit or line can delay it.'),
+    last_response_code: z.int().nullable(),
+    last_error: z.string().nullable(),
+    reason: z.enum(DEAD_REASONS).nullable().describe('Why it is a dead letter.'),
+    created_at: timeOutput.describe('When its event was published.'),
+    ended_at: timeOutput.nullable(),
+  })
+  .meta({ id: 'Delivery' });
+
+export function deliveryView(row: DeliveryRow, eventIds: EventIds): z.output<typeof deliverySchema> {
+  const createdAt = timeOf(row.event);
+  return {
+    id: deliveryId(row),
+    event_id: eventIds.format(row.event),
+    event_type: row.type,
+    endpoint_id: endpointId(row.endpoint),
+    tenant: row.tenant,
+    status: deliveryStatusSchema.options.find((status) => STATES_OF[status].includes(row.state)) as DeliveryStatus,
+    attempt_count: row.attempt_count,
+    next_attempt_at: isPending(row.state) ? isoTime(row.due_at ?? createdAt) : null,
+    last_response_code: row.last_response_code,
+    last_error: row.last_error,
+    reason: row.reason,
+    created_at: isoTime(createdAt),
+    ended_at: isoTime(row.ended_at),
+  };
+}

@@ -1,0 +1,29 @@
+import { z } from 'zod';
+import { isoTime } from '../../common/clock.js';
+import type { EventIds } from '../../common/ids.js';
+import { RawJson } from '../../common/json/raw-json.js';
+import { timeOf } from '../../common/keys.js';
+import { timeOutput } from '../../common/validation.js';
+import type { EventRow } from '../../storage/schema.js';
+
+export const dataSchema = z.unknown().describe('Any JSON value. Its bytes are kept exactly as they were published.');
+
+export const eventSchema = z
+  .object({
+    id: z.string(),
+    type: z.string(),
+    tenant: z.string(),
+    idempotency_key: z.string().nullable(),
+    ordering_key: z.string().nullable(),
+    timestamp: timeOutput.describe('As in the body that is sent.'),
+    created_at: timeOutput,
+    data: dataSchema,
+  })
+  .meta({ id: 'Event' });
+
+export function eventView(row: EventRow, eventIds: EventIds): z.output<typeof eventSchema> {
+  const { key, type, tenant, idempotency_key, ordering_key } = row;
+  const timestamp = isoTime(timeOf(key));
+  const data = new RawJson(row.data.toString());
+  return { id: eventIds.format(key), type, tenant, idempotency_key, ordering_key, timestamp, created_at: timestamp, data };
+}

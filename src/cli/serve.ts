@@ -1,0 +1,29 @@
+import { once } from 'node:events';
+import { join } from 'node:path';
+import { apiKeyOf, KEY_FILES } from '../common/generated-keys.js';
+import { createLogger } from '../common/logger.js';
+import { VERSION } from '../common/version.js';
+import { Engine } from '../engine.js';
+import { readSettings } from './environment.js';
+
+const LOOPBACK = ['127.0.0.0/8', '::1/128'];
+
+export async function serve({ dev }: { dev?: boolean }): Promise<void> {
+  const { settings, warnings } = readSettings();
+  if (dev) settings.allowNetworks = [...settings.allowNetworks, ...LOOPBACK];
+  const log = await createLogger(settings.logLevel);
+  for (const warning of warnings) log.warn(warning);
+  const stop = new AbortController();
+  for (const signal of ['SIGTERM', 'SIGINT']) process.on(signal, () => stop.abort());
+
+  const engine = await Engine.start({ settings, log, listen: true });
+  const store = settings.databaseUrl ? 'postgres' : 'sqlite';
+  const api_key_file = settings.apiKey ? undefined : join(settings.dataDir, KEY_FILES.apiKey);
+  log.info({ url: engine.url, version: VERSION, store, role: settings.role, api_key_file }, `listening on ${engine.url}`);
+  if (api_key_file && process.stdout.isTTY) console.log(`\n  Dashboard  ${engine.url}\n  API key    ${apiKeyOf(settings)}\n`);
+
+  if (!stop.signal.aborted) await once(stop.signal, 'abort');
+  log.info('stopping');
+  await engine.stop();
+  log.info('stopped');
+}

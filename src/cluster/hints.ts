@@ -1,0 +1,33 @@
+import type { Key } from '../common/keys.js';
+
+/**
+ * - `work`: these endpoints have new deliveries
+ * - `lanes`: these endpoints were changed or nudged
+ * - any other: the feature of that name should look at its tables now
+ */
+export type Topic = 'work' | 'lanes' | 'tasks' | 'sources' | 'prices' | 'keys' | 'nodes';
+
+export interface Hint {
+  topic: Topic;
+  keys: Key[];
+}
+
+/** Tells the nodes that something was committed. A hint may be lost: polling finds the same a little later. */
+export class Hints {
+  /** Carries hints to the other nodes, which pass them to `receive`. It must neither throw nor wait. */
+  broadcast: ((hint: Hint) => void) | undefined;
+  private readonly listeners = new Map<Topic, ((keys: Key[]) => void)[]>();
+
+  on(topic: Topic, listener: (keys: Key[]) => void): void {
+    this.listeners.set(topic, [...(this.listeners.get(topic) ?? []), listener]);
+  }
+
+  announce(topic: Topic, keys: Key[] = []): void {
+    this.receive({ topic, keys });
+    this.broadcast?.({ topic, keys });
+  }
+
+  receive({ topic, keys }: Hint): void {
+    for (const listener of this.listeners.get(topic) ?? []) listener(keys);
+  }
+}

@@ -1,0 +1,48 @@
+import { AlignedClock, type Clock, type Random } from '../common/clock.js';
+import type { Cipher } from '../common/encryption.js';
+import { EventIds } from '../common/ids.js';
+import { KeyMaker } from '../common/keys.js';
+import type { Logger } from '../common/logger.js';
+import type { Settings } from '../common/settings.js';
+import { Supervisor } from '../common/supervisor.js';
+import type { Database } from '../storage/database.js';
+import { readMeta } from '../storage/meta-store.js';
+import { Hints } from './hints.js';
+import { Leases } from './leases.js';
+import { Membership } from './membership.js';
+import { Tasks } from './tasks.js';
+
+export interface Surroundings {
+  settings: Settings;
+  log: Logger;
+  clock: Clock;
+  random: Random;
+  cipher: Cipher;
+  database: Database;
+}
+
+/** What every feature of a node stands on. */
+export interface Platform extends Surroundings {
+  keys: KeyMaker;
+  eventIds: EventIds;
+  supervisor: Supervisor;
+  hints: Hints;
+  membership: Membership;
+  leases: Leases;
+  tasks: Tasks;
+}
+
+export async function createPlatform(surroundings: Surroundings): Promise<Platform> {
+  const { database, log } = surroundings;
+  const clock = new AlignedClock(surroundings.clock);
+  const parts = { ...surroundings, clock, keys: new KeyMaker(clock), hints: new Hints() };
+  const membership = new Membership(parts);
+  return {
+    ...parts,
+    eventIds: new EventIds((await readMeta(database, 'store_tag')) as string),
+    supervisor: new Supervisor(clock, log),
+    membership,
+    leases: new Leases(database, membership),
+    tasks: new Tasks(parts),
+  };
+}

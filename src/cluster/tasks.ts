@@ -1,0 +1,84 @@
+import { type Clock, SECOND } from '../common/clock.js';
+import { Doorbell } from '../common/doorbell.js';
+import type { Key, KeyMaker } from '../common/keys.js';
+import type { Job } from '../common/supervisor.js';
+import type { Database, Transaction } from '../storage/database.js';
+import type { TaskRow } from '../storage/schema.js';
+import { insertTask, listUnfinishedTasks, lockTask, saveTask } from '../storage/task-store.js';
+import type { Hints } from './hints.js';
+
+export interface Step<Progress> {
+  /** How many things this step dealt with. */
+  done: number;
+  /** Where the next step starts, or null if this was the last. It is stored as JSON. */
+  next: Progress | null;
+}
+
+/** Does a few milliseconds of a task. Its writes commit together with its progress, so none is repeated. */
+export type Stepper<Progress> = (tx: Transaction, progress: Progress) => Promise<Step<Progress>>;
+
+export interface TaskKind<Progress> {
+  /** Takes the first step in `tx`, so a small task has ended when that commits. Workers take the other steps. */
+  start(tx: Transaction, progress: Progress, about?: { tenant?: string; total?: number }): Promise<TaskRow>;
+}
+
+const POLL_MS = 3 * SECOND;
+const TASKS_PER_ROUND = 100;
+
+/** Long jobs, done in short steps that survive a restart. Any worker may take the next step. */
+export class Tasks implements Job {
+  readonly name = 'tasks';
+  private readonly steppers = new Map<string, Stepper<never>>();
+  private readonly bell = new Doorbell();
+
+  constructor(private readonly parts: { database: Database; clock: Clock; keys: KeyMaker; hints: Hints }) {
+    parts.hints.on('tasks', () => this.bell.ring());
+  }
+
+  define<Progress>(kind: string, stepper: Stepper<Progress>): TaskKind<Progress> {
+    this.steppers.set(kind, stepper);
+    return {
+      start: async (tx, progress, { tenant = null, total = null } = {}) => {
+        const key = this.parts.keys.next();
+        const created = { key, kind, tenant, total, progress: JSON.stringify(progress), done: 0, finished_at: null };
+        const task = await this.step(tx, created);
+        await insertTask(tx, task);
+        if (task.finished_at === null) tx.afterCommit(() => this.parts.hints.announce('tasks'));
+        return task;
+      },
+    };
+  }
+
+  async run(signal: AbortSignal): Promise<void> {
+    while (!signal.aborted) {
+      let hasMoved = false;
+      let failure: unknown;
+      for (const key of await listUnfinishedTasks(this.parts.database, [...this.steppers.keys()], TASKS_PER_ROUND)) {
+        if (signal.aborted) return;
+        try {
+          if (await this.advance(key)) hasMoved = true;
+        } catch (error) {
+          failure = error;
+        }
+      }
+      // One task that keeps failing holds up no other.
+      if (failure && !hasMoved) throw failure;
+      if (!hasMoved) await this.bell.wait(POLL_MS, signal);
+    }
+  }
+
+  private advance(key: Key): Promise<boolean> {
+    return this.parts.database.transaction(async (tx) => {
+      const task = await lockTask(tx, key);
+      if (task) await saveTask(tx, await this.step(tx, task));
+      return task !== undefined;
+    });
+  }
+
+  private async step(tx: Transaction, task: TaskRow): Promise<TaskRow> {
+    const stepper = this.steppers.get(task.kind) as Stepper<unknown>;
+    const { done, next } = await stepper(tx, JSON.parse(task.progress));
+    const finished_at = next === null ? this.parts.clock.now() : null;
+    return { ...task, progress: JSON.stringify(next), done: task.done + done, finished_at };
+  }
+}

@@ -1,0 +1,41 @@
+import type { Clock } from './clock.js';
+
+/**
+ * The stored form of an id: a 64-bit integer, held here as its 19 digits. Thirteen are the time in milliseconds,
+ * three the node's slot and three a counter, so keys sort by time, as text and as numbers, and never collide.
+ */
+export type Key = string;
+
+export const SLOT_COUNT = 1000;
+const KEYS_PER_MS = 1000;
+const LATEST_MS = 4_700_000_000_000;
+
+export function timeOf(key: Key): number {
+  return Number(key.slice(0, 13));
+}
+
+/** Keys made before `ms` sort below this one, all others do not. */
+export function firstKeyAt(ms: number): Key {
+  return `${String(Math.min(Math.max(ms, 0), LATEST_MS)).padStart(13, '0')}000000`;
+}
+
+export const FIRST_KEY: Key = firstKeyAt(0);
+export const LAST_KEY: Key = firstKeyAt(LATEST_MS);
+
+export class KeyMaker {
+  /** Unique among the live nodes; set on joining the cluster. */
+  slot = 0;
+  private ms = 0;
+  private counter = 0;
+
+  constructor(private readonly clock: Clock) {}
+
+  next(): Key {
+    const now = this.clock.now();
+    if (now > this.ms || ++this.counter === KEYS_PER_MS) {
+      this.ms = Math.max(now, this.ms + 1);
+      this.counter = 0;
+    }
+    return this.ms + String(this.slot * KEYS_PER_MS + this.counter).padStart(6, '0');
+  }
+}

@@ -1,0 +1,11 @@
+export const KIB = 1024;
+export const MIB = 1024 * KIB;
+
+export const MAX_EVENT_BYTES = MIB;
+export const MAX_EVENT_DEPTH = 256;
+export const MAX_BATCH_EVENTS = 1000;
+export const MAX_BATCH_BYTES = 8 * MIB;
+/** One publish commits whole, so this bounds the longest commit. */
+export const MAX_DELIVERIES_PER_PUBLISH = 200_000;
+/** Of a tenant, a type, an idempotency key or an ordering key, in characters. */
+export const MAX_NAME_LENGTH = 255;

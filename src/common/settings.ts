@@ -1,0 +1,136 @@
+import ipaddr from 'ipaddr.js';
+import { z } from 'zod';
+import { StartupError } from './errors.js';
+
+const PREFIX = 'SUREHOOK_';
+
+/** Each setting takes its typed value, from the library, or text, from the environment. */
+function fromText<S extends z.ZodType>(convert: (text: string) => unknown, schema: S): z.ZodType<z.output<S>, z.input<S>> {
+  const converted = z.preprocess((value) => (typeof value === 'string' ? convert(value) : value), schema);
+  return converted as unknown as z.ZodType<z.output<S>, z.input<S>>;
+}
+
+function whole(min: number, max: number): z.ZodType<number, number> {
+  return fromText(Number, z.int().min(min).max(max)).describe(`a whole number from ${min} to ${max}`);
+}
+
+function list(isValid: (item: string) => boolean, allowed: string): z.ZodType<string[], string[]> {
+  const split = (text: string): string[] => text.split(/[\s,]+/).filter(Boolean);
+  return fromText(split, z.array(z.string().refine(isValid))).describe(allowed);
+}
+
+function oneOf<const T extends string>(...values: [T, ...T[]]): z.ZodType<T, T> {
+  const schema = fromText((text) => text.toLowerCase(), z.enum(values)) as unknown as z.ZodType<T, T>;
+  return schema.describe(`one of ${values.join(', ')}`);
+}
+
+function url(...schemes: string[]): z.ZodString {
+  const isValid = (text: string): boolean => URL.canParse(text) && schemes.some((s) => text.startsWith(`${s}://`));
+  return z
+    .string()
+    .refine(isValid)
+    .describe(`a URL that starts with ${schemes.map((scheme) => `${scheme}://`).join(' or ')}`);
+}
+
+function isOrigin(text: string): boolean {
+  return /^https?:\/\/[\w.:[\]-]+\/?$/.test(text) && URL.canParse(text);
+}
+
+function origin(): z.ZodType<string, string> {
+  return z
+    .string()
+    .refine(isOrigin)
+    .transform((text) => new URL(text).origin)
+    .describe('an origin without a path, such as https://example.com');
+}
+
+function isNetwork(text: string): boolean {
+  return ipaddr.IPv4.isValidFourPartDecimal(text.split('/')[0] ?? '') || text.includes(':')
+    ? ipaddr.isValidCIDR(text) || ipaddr.isValid(text)
+    : false;
+}
+
+const text = z.string().min(1).describe('text');
+const flag = z.union([z.boolean(), z.stringbool()]).describe('true or false');
+const duration = whole(1, 2_000_000_000);
+
+const settingsSchema = z.strictObject({
+  host: text.default('127.0.0.1'),
+  port: whole(0, 65535).default(4780),
+  dataDir: text.default('./surehook-data'),
+  databaseUrl: url('postgres', 'postgresql').optional(),
+  databasePoolSize: whole(2, 100).default(8),
+  redisUrl: url('redis', 'rediss').optional(),
+  role: oneOf('all', 'api', 'worker').default('all'),
+  apiKey: z
+    .string()
+    .regex(/^[!-~]{24,}$/)
+    .describe('24 or more ASCII characters without spaces; make one with: openssl rand -hex 24')
+    .optional(),
+  encryptionKey: fromText(
+    (keys) => keys.split(',').map((key) => key.trim()),
+    z.array(z.string().regex(/^[\w+/-]{43}=?$/)).min(1),
+  )
+    .describe('32 bytes in base64, or several separated by commas; make one with: openssl rand -base64 32')
+    .optional(),
+  allowNetworks: list(isNetwork, 'CIDRs separated by commas, such as 10.0.0.0/8,fd00::/8').default([]),
+  allowHttp: flag.default(false),
+  egressProxy: url('http', 'https').optional(),
+  retentionDays: fromText(Number, z.number().positive().max(36_500)).describe('a number of days above 0').default(30),
+  opsAlertUrl: url('https', 'http').optional(),
+  opsAlertFormat: oneOf('slack', 'discord').optional(),
+  projection: text.optional(),
+  publicUrl: url('https', 'http').optional(),
+  frameOrigins: list(isOrigin, 'origins separated by commas, such as https://app.example.com').default([]),
+  logLevel: oneOf('trace', 'debug', 'info', 'warn', 'error', 'fatal', 'silent').default('info'),
+  coingeckoApiKey: text.optional(),
+  coingeckoPlan: oneOf('demo', 'pro').default('demo'),
+  coinmarketcapApiKey: text.optional(),
+  coingeckoUrl: origin().optional(),
+  coinmarketcapUrl: origin().optional(),
+  horizonUrl: origin().optional(),
+  coingeckoIntervalMs: duration.optional(),
+  coinmarketcapIntervalMs: duration.optional(),
+  horizonIntervalMs: duration.optional(),
+  priceSourceCircuitCooldownMs: duration.default(900_000),
+  priceSourceCircuitReminderMs: duration.default(300_000),
+  /** Where the command finds a node. The server does not use it. */
+  url: url('https', 'http').optional(),
+});
+
+export type Settings = z.output<typeof settingsSchema>;
+export type SettingsInput = Omit<z.input<typeof settingsSchema>, 'encryptionKey'> & { encryptionKey?: string | string[] };
+
+export const SETTING_NAMES = Object.keys(settingsSchema.shape) as (keyof Settings)[];
+
+export function environmentName(setting: string): string {
+  return PREFIX + setting.replace(/[A-Z]/g, '_$&').toUpperCase();
+}
+
+function allowedValues(setting: keyof Settings): string | undefined {
+  const { shape } = settingsSchema;
+  return (shape[setting].unwrap() as z.ZodType).description;
+}
+
+function findConflict(settings: Settings, nameOf: (setting: string) => string): string | undefined {
+  if (settings.databaseUrl) return undefined;
+  const needsPostgres = `needs PostgreSQL: set ${nameOf('databaseUrl')} too, or remove it`;
+  if (settings.redisUrl) return `${nameOf('redisUrl')} ${needsPostgres}`;
+  return settings.role === 'all' ? undefined : `${nameOf('role')}=${settings.role} ${needsPostgres}`;
+}
+
+/** Messages never repeat a wrong value, which may be a secret. `nameOf` spells a setting as its user wrote it. */
+export function parseSettings(input: object, nameOf: (setting: string) => string = String): Settings {
+  const result = settingsSchema.safeParse(input);
+  if (!result.success) {
+    const problems = result.error.issues.map((issue) => {
+      if (issue.code === 'unrecognized_keys') return `${issue.keys.join(', ')}: no such setting`;
+      const setting = issue.path[0] as keyof Settings;
+      return `${nameOf(setting)} must be ${allowedValues(setting)}`;
+    });
+    throw new StartupError([...new Set(problems)].join('\n'));
+  }
+  const conflict = findConflict(result.data, nameOf);
+  if (conflict) throw new StartupError(conflict);
+  return result.data;
+}

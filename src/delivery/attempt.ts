@@ -1,0 +1,42 @@
+import { isoTime } from '../common/clock.js';
+import type { Answer } from '../outbound/sender.js';
+
+export interface Attempt {
+  startedAt: number;
+  durationMs: number;
+  /** As it may be shown. */
+  url: string;
+  answer: Answer;
+}
+
+export interface AttemptView {
+  started_at: string;
+  duration_ms: number;
+  url: string;
+  response_code: number | null;
+  response_body: string | null;
+  error: string | null;
+}
+
+type AttemptRecord = [startedAt: number, durationMs: number, url: string, code: number | null, body: string, error: string | null];
+
+export function isSuccess({ status }: Answer): boolean {
+  return status !== null && status >= 200 && status < 300;
+}
+
+export function errorOf(answer: Answer): string | null {
+  if (isSuccess(answer)) return null;
+  if (answer.status === null) return answer.error?.replaceAll('\0', '') ?? null;
+  return `HTTP ${answer.status}${answer.status < 400 ? ' (redirects are not followed)' : ''}`;
+}
+
+/** The stored form: JSON, which can hold any text that a receiver sends. */
+export function recordOf({ startedAt, durationMs, url, answer }: Attempt): string {
+  return JSON.stringify([startedAt, durationMs, url, answer.status, answer.body, errorOf(answer)] satisfies AttemptRecord);
+}
+
+export function viewOfRecord(record: string): AttemptView {
+  const [startedAt, duration_ms, url, response_code, body, error]: AttemptRecord = JSON.parse(record);
+  const response_body = response_code === null ? null : body;
+  return { started_at: isoTime(startedAt), duration_ms, url, response_code, response_body, error };
+}

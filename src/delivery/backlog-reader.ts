@@ -1,0 +1,142 @@
+import { SECOND } from '../common/clock.js';
+import { FIRST_KEY, type Key } from '../common/keys.js';
+import { Message } from '../events/message.js';
+import * as store from '../storage/queue-store.js';
+import type { Backlog } from './backlog.js';
+import { BLOCKED } from './fate.js';
+import type { Lane } from './lane.js';
+import type { LaneContext } from './lane-context.js';
+import { endBacklog } from './lane-endings.js';
+import type { PendingDelivery } from './pending-delivery.js';
+
+const PAGE = 256;
+/** For a lane that is not moving, or when memory is short. */
+const SMALL_PAGE = 16;
+const PAUSE_AFTER_FAILURE_MS = SECOND / 2;
+
+/** Brings a lane's pending deliveries from the database into its backlog, one read at a time. */
+export class BacklogReader {
+  /** Includes waiting for a turn at the database. */
+  isBusy = false;
+
+  constructor(
+    private readonly context: LaneContext,
+    private readonly lane: Lane,
+    private readonly backlog: Backlog,
+  ) {}
+
+  refill(now: number): void {
+    if (this.wantsFresh() || this.wantsRetries(now)) this.start(() => this.readPages());
+  }
+
+  readProbe(): void {
+    if (this.backlog.mayHaveStored) this.start(() => this.readNextWaiting());
+  }
+
+  /** For an endpoint that is disabled or deleted. */
+  endAll(): void {
+    if (!this.backlog.mayHaveStored) return;
+    this.start(async () => {
+      this.expectNothing();
+      if (await endBacklog(this.context, this.lane, [...this.backlog.held])) this.backlog.expectAnything();
+    });
+  }
+
+  async readMessage({ event, type }: PendingDelivery): Promise<Message | undefined> {
+    const { platform, chores } = this.context;
+    const data = await chores.run(() => store.readEventData(platform.database, event), this.lane.endpoint.tenant);
+    return data && new Message(event, platform.eventIds.format(event), type, data);
+  }
+
+  private get pageSize(): number {
+    const { isMoving, endpoint } = this.lane;
+    if (!this.context.budget.hasRoom(isMoving)) return 1;
+    return isMoving ? Math.min(PAGE, Math.max(SMALL_PAGE, endpoint.settings.rate_limit ?? PAGE)) : SMALL_PAGE;
+  }
+
+  private wantsFresh(): boolean {
+    return this.backlog.mayHaveFresh && this.backlog.fresh.size < this.pageSize / 2;
+  }
+
+  private wantsRetries(now: number): boolean {
+    return this.backlog.nextRetryAt <= now && this.backlog.retries.size < this.pageSize / 2;
+  }
+
+  private expectNothing(): void {
+    this.backlog.mayHaveFresh = false;
+    this.backlog.nextRetryAt = Infinity;
+  }
+
+  // What is expected is cleared before each read, so that a wake-up that comes during the read is not lost.
+  private async readPages(): Promise<void> {
+    const { backlog, pageSize } = this;
+    const { database, clock } = this.context.platform;
+    const { key } = this.lane.endpoint;
+    if (this.wantsFresh()) {
+      backlog.mayHaveFresh = false;
+      const rows = await store.readFresh(database, key, [...backlog.held], pageSize);
+      if (rows.length === pageSize) backlog.mayHaveFresh = true;
+      this.admit(rows);
+    }
+    const now = clock.now();
+    if (this.wantsRetries(now)) {
+      backlog.nextRetryAt = Infinity;
+      const rows = await store.readDueRetries(database, key, [...backlog.held], pageSize, now);
+      this.admit(rows);
+      backlog.expectRetry(rows.length === pageSize ? now : await store.nextRetryAfter(database, key, now));
+    }
+  }
+
+  private async readNextWaiting(): Promise<void> {
+    const { circuit, endpoint } = this.lane;
+    const readAfter = (event: Key): Promise<store.NextWaiting | undefined> =>
+      store.readNextWaiting(this.context.platform.database, endpoint.key, event);
+    this.expectNothing();
+    const next = (await readAfter(circuit.condition.lastProbed)) ?? (await readAfter(FIRST_KEY));
+    if (!next) return;
+    this.backlog.expectAnything();
+    if (circuit.isOpen) circuit.condition.lastProbed = next.cursor;
+    if (this.backlog.isNews(next.row.event)) this.admit([next.row]);
+    else await this.context.platform.clock.sleep(10);
+  }
+
+  private admit(rows: store.PendingRow[]): void {
+    const { backlog, lane } = this;
+    for (const { event, type, data, size, state, due_at, attempt_count, attempts_before, line, ahead } of rows) {
+      if (!backlog.isNews(event)) continue;
+      const message = data && new Message(event, this.context.platform.eventIds.format(event), type, data);
+      const delivery = { event, type, message, size, state, dueAt: due_at, attempts: attempt_count, attemptsBefore: attempts_before, line };
+      if (line === null || !lane.endpoint.settings.ordered) backlog.add(delivery);
+      else if (!backlog.addInLine(delivery, line, ahead)) lane.settle(delivery, BLOCKED, null);
+    }
+  }
+
+  private start(read: () => Promise<void>): void {
+    if (this.isBusy) return;
+    this.isBusy = true;
+    void this.perform(read);
+  }
+
+  private async perform(read: () => Promise<void>): Promise<void> {
+    const { chores, platform, onChoreFailed } = this.context;
+    try {
+      await chores.run(() => this.guarded(read), this.lane.endpoint.tenant);
+    } catch (error) {
+      this.backlog.expectAnything();
+      onChoreFailed(error);
+      await platform.clock.sleep(PAUSE_AFTER_FAILURE_MS);
+    }
+    this.isBusy = false;
+    this.lane.advance();
+  }
+
+  private async guarded(read: () => Promise<void>): Promise<void> {
+    if (this.lane.isClosing) return;
+    this.backlog.beginRead();
+    try {
+      await read();
+    } finally {
+      this.backlog.endRead();
+    }
+  }
+}

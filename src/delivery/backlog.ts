@@ -1,0 +1,148 @@
+import type { Key } from '../common/keys.js';
+import { MIB } from '../common/limits.js';
+import { Fifo } from '../common/queues.js';
+import { isPending, State } from '../storage/schema.js';
+import type { DeliveryResult } from './delivery-result.js';
+import { Lines } from './lines.js';
+import type { PendingDelivery } from './pending-delivery.js';
+
+/** What the queues of all of a node's lanes may hold together. */
+export class QueueBudget {
+  private static readonly MAX_BYTES = 48 * MIB;
+  bytes = 0;
+
+  /** Lanes that are not moving get the first half only. */
+  hasRoom(isMoving: boolean): boolean {
+    return this.bytes < QueueBudget.MAX_BYTES / (isMoving ? 1 : 2);
+  }
+}
+
+const DELIVERY_OVERHEAD_BYTES = 400;
+
+function weightOf(delivery: PendingDelivery): number {
+  return DELIVERY_OVERHEAD_BYTES + (delivery.message ? delivery.size : 0);
+}
+
+/** What one lane has in memory of its pending deliveries, and what it knows of the rest. */
+export class Backlog {
+  /** The database may have fresh deliveries that are not held here. */
+  mayHaveFresh = false;
+  /** No retry that is not held here is due before this. */
+  nextRetryAt = Infinity;
+  /** Everything queued, following, in flight or unsettled. A read must never bring one of these in again. */
+  readonly held = new Set<Key>();
+  readonly fresh = new Fifo<PendingDelivery>();
+  readonly retries = new Fifo<PendingDelivery>();
+  private lines: Lines | undefined;
+  private isRetrysTurn = false;
+  /** While a read is under way: what was let go since it began, and whether that had ended. */
+  private releasedDuringRead: Map<Key, boolean> | null = null;
+
+  constructor(private readonly budget: QueueBudget) {}
+
+  get queued(): number {
+    return this.fresh.size + this.retries.size;
+  }
+
+  get mayHaveStored(): boolean {
+    return this.mayHaveFresh || this.nextRetryAt !== Infinity;
+  }
+
+  expectRetry(at: number | null): void {
+    this.nextRetryAt = Math.min(this.nextRetryAt, at ?? Infinity);
+  }
+
+  expectAnything(): void {
+    this.mayHaveFresh = true;
+    this.nextRetryAt = 0;
+  }
+
+  add(delivery: PendingDelivery): void {
+    this.hold(delivery);
+    this.enqueue(delivery);
+  }
+
+  /** Fresh deliveries and retries take turns, so that neither starves the other. */
+  peek(): PendingDelivery | undefined {
+    return this.nextQueue().peek();
+  }
+
+  take(): PendingDelivery {
+    const delivery = this.nextQueue().shift() as PendingDelivery;
+    this.isRetrysTurn = delivery.state === State.fresh;
+    this.budget.bytes -= weightOf(delivery);
+    return delivery;
+  }
+
+  beginRead(): void {
+    this.releasedDuringRead = new Map();
+  }
+
+  endRead(): void {
+    this.releasedDuringRead = null;
+  }
+
+  /** A read sees the database as it was some time ago, so it can return what has since been sent. */
+  isNews(event: Key): boolean {
+    return !this.held.has(event) && !this.releasedDuringRead?.has(event);
+  }
+
+  /** Adds a delivery that waits in a line. False if it must be blocked in the database, until which it is held. */
+  addInLine(delivery: PendingDelivery, line: string, ahead: Key | null): boolean {
+    this.lines ??= new Lines();
+    const place = this.lines.admit(delivery, line, ahead && this.releasedDuringRead?.get(ahead) ? null : ahead);
+    if (place === 'blocked') this.held.add(delivery.event);
+    else this.hold(delivery);
+    if (place === 'head') this.enqueue(delivery);
+    return place !== 'blocked';
+  }
+
+  settled({ event, line, state, dueAt }: DeliveryResult): void {
+    const hasEnded = !isPending(state);
+    this.release(event, hasEnded);
+    this.expectRetry(dueAt);
+    if (line === null || !this.lines) return;
+    const next = hasEnded ? this.lines.advance(line, event) : this.forgetAll(this.lines.dissolve(line, event));
+    if (next) this.enqueue(next);
+  }
+
+  /** Lets go of a delivery that was taken and is unchanged in the database. */
+  putBack({ event, line, state }: PendingDelivery): void {
+    this.release(event, false);
+    if (state === State.fresh) this.mayHaveFresh = true;
+    else this.nextRetryAt = 0;
+    if (line !== null && this.lines) this.forgetAll(this.lines.dissolve(line, event));
+  }
+
+  /** Lets go of all that has not been started. */
+  drop(): void {
+    if (this.lines) this.forgetAll(this.lines.dropFollowers());
+    if (this.queued > 0) this.forgetAll([...this.fresh.drain(), ...this.retries.drain()]);
+  }
+
+  private forgetAll(deliveries: PendingDelivery[]): undefined {
+    for (const delivery of deliveries) {
+      this.budget.bytes -= weightOf(delivery);
+      this.putBack(delivery);
+    }
+    return undefined;
+  }
+
+  private nextQueue(): Fifo<PendingDelivery> {
+    return this.fresh.size === 0 || (this.isRetrysTurn && this.retries.size > 0) ? this.retries : this.fresh;
+  }
+
+  private hold(delivery: PendingDelivery): void {
+    this.held.add(delivery.event);
+    this.budget.bytes += weightOf(delivery);
+  }
+
+  private enqueue(delivery: PendingDelivery): void {
+    (delivery.state === State.fresh ? this.fresh : this.retries).push(delivery);
+  }
+
+  private release(event: Key, hasEnded: boolean): void {
+    this.held.delete(event);
+    this.releasedDuringRead?.set(event, hasEnded);
+  }
+}

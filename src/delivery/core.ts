@@ -1,0 +1,35 @@
+import type { Platform } from '../cluster/platform.js';
+import { Directory } from '../endpoints/directory.js';
+import { Registry } from '../endpoints/registry.js';
+import { Publisher } from '../events/publisher.js';
+import { Meter } from '../events/tally.js';
+import { AddressGuard } from '../outbound/address-guard.js';
+import { Sender } from '../outbound/sender.js';
+import { DeadLetters } from './dead-letters.js';
+import type { DeliveryParts } from './lane-context.js';
+import { Lanes } from './lanes.js';
+import { TestSends } from './test-sends.js';
+
+/** The parts that publish and deliver. Every other feature is built on these. */
+export interface Core extends DeliveryParts {
+  guard: AddressGuard;
+  lanes: Lanes;
+  deadLetters: DeadLetters;
+  testSends: TestSends;
+}
+
+export function createCore(platform: Platform): Core {
+  const { settings, database, clock } = platform;
+  const guard = new AddressGuard(settings);
+  const directory = new Directory(database.control, clock);
+  const meter = new Meter(clock);
+  const parts = {
+    platform,
+    directory,
+    meter,
+    registry: new Registry(platform, guard),
+    publisher: new Publisher(platform, directory, meter),
+    sender: new Sender({ guard, proxyUrl: settings.egressProxy }),
+  };
+  return { ...parts, guard, lanes: new Lanes(parts), deadLetters: new DeadLetters(parts), testSends: new TestSends(parts) };
+}

@@ -1,0 +1,87 @@
+import { wakeLanes } from '../cluster/wake.js';
+import { conflict, notFound } from '../common/errors.js';
+import type { DeliveryKey } from '../common/ids.js';
+import type { Key } from '../common/keys.js';
+import { Endpoint } from '../endpoints/endpoint.js';
+import { Tally } from '../events/tally.js';
+import type { Transaction } from '../storage/database.js';
+import * as store from '../storage/delivery-store.js';
+import { findEndpoints } from '../storage/endpoint-store.js';
+import { isPending, Nudge, State } from '../storage/schema.js';
+import type { DeliveryParts } from './lane-context.js';
+
+const NOT_DEAD = 'This delivery is not a dead letter: it may have been replayed or discarded already.';
+const NOT_SENDABLE = 'Its endpoint is disabled or has been deleted. Enable the endpoint first.';
+
+function tallyLeaving(deliveries: readonly store.FoundDelivery[]): Tally {
+  const tally = new Tally();
+  for (const { endpoint, reason } of deliveries) if (reason) tally.removeDeadLetters(endpoint, reason, 1);
+  return tally;
+}
+
+/** Sends deliveries again, or gives them up. Each is locked first, so of racing calls exactly one wins. */
+export class DeadLetters {
+  constructor(private readonly parts: Pick<DeliveryParts, 'platform' | 'meter'>) {}
+
+  replay(key: DeliveryKey): Promise<void> {
+    return this.withLocked(key, async (tx, delivery) => {
+      if (delivery.state !== State.dead) throw conflict(NOT_DEAD);
+      if ((await this.reopen(tx, [delivery])) === 0) throw conflict(NOT_SENDABLE);
+    });
+  }
+
+  discard(key: DeliveryKey): Promise<void> {
+    return this.withLocked(key, async (tx, delivery) => {
+      if (delivery.state !== State.dead) throw conflict(NOT_DEAD);
+      await this.cancel(tx, [delivery]);
+    });
+  }
+
+  /** Sends a delivered one again, or a pending one now. */
+  resend(key: DeliveryKey): Promise<void> {
+    const { platform } = this.parts;
+    return this.withLocked(key, async (tx, delivery) => {
+      if (delivery.state === State.dead) throw conflict('This delivery is a dead letter. Replay it.');
+      if (delivery.state === State.cancelled) throw conflict('This delivery was cancelled.');
+      if (!isPending(delivery.state)) {
+        if ((await this.reopen(tx, [delivery])) === 0) throw conflict(NOT_SENDABLE);
+        return;
+      }
+      if (delivery.state === State.retrying) await store.hastenDelivery(tx, key, platform.clock.now());
+      await wakeLanes(platform, tx, [key.endpoint], Nudge.probe);
+    });
+  }
+
+  /** Makes finished, locked deliveries pending again, except where the endpoint is disabled or gone. Gives how many. */
+  async reopen(tx: Transaction, deliveries: readonly store.FoundDelivery[]): Promise<number> {
+    const { platform, meter } = this.parts;
+    const isOrdered = new Map<Key, boolean>();
+    for (const row of await findEndpoints(tx, [...new Set(deliveries.map((delivery) => delivery.endpoint))])) {
+      if (row.status === 'active' || row.status === 'paused') isOrdered.set(row.key, new Endpoint(row).settings.ordered);
+    }
+    const inLine = deliveries.filter((delivery) => isOrdered.get(delivery.endpoint) === true);
+    const free = deliveries.filter((delivery) => isOrdered.get(delivery.endpoint) === false);
+    if (inLine.length + free.length === 0) return 0;
+    if (free.length > 0) await store.reopenDeliveries(tx, free, platform.clock.now(), null);
+    if (inLine.length > 0) await store.reopenDeliveries(tx, inLine, platform.clock.now(), await store.reservePlaces(tx));
+    const tally = tallyLeaving([...inLine, ...free]);
+    tally.pending = inLine.length + free.length;
+    await meter.record(tx, tally);
+    await wakeLanes(platform, tx, [...isOrdered.keys()], Nudge.probe);
+    return tally.pending;
+  }
+
+  /** Cancels locked dead letters. */
+  async cancel(tx: Transaction, deliveries: readonly store.FoundDelivery[]): Promise<void> {
+    await store.cancelDeliveries(tx, deliveries, this.parts.platform.clock.now());
+    await this.parts.meter.record(tx, tallyLeaving(deliveries));
+  }
+
+  private withLocked(key: DeliveryKey, work: (tx: Transaction, delivery: store.FoundDelivery) => Promise<void>): Promise<void> {
+    return this.parts.platform.database.transaction(async (tx) => {
+      const [delivery] = await store.findDeliveries(tx, [key], 'lock');
+      if (!delivery) throw notFound('delivery');
+      await work(tx, delivery);
+    });
+  }
+}

@@ -1,0 +1,138 @@
+import { isoTime, SECOND } from '../common/clock.js';
+import { endpointId } from '../common/ids.js';
+import type { Key } from '../common/keys.js';
+import { SYSTEM_TENANT } from '../common/names.js';
+import type { DisabledReason } from '../endpoints/registry.js';
+import type { OperationalType } from '../events/publisher.js';
+import { parseRetryAfter } from '../outbound/retry-after.js';
+import type { Answer } from '../outbound/sender.js';
+import type { Transaction } from '../storage/database.js';
+import { type SavedCondition, saveCondition } from '../storage/lane-store.js';
+import { errorOf, isSuccess } from './attempt.js';
+import { Circuit, isOutage } from './circuit.js';
+import { GONE } from './fate.js';
+import type { Lane } from './lane.js';
+import type { LaneContext } from './lane-context.js';
+
+type Write = (tx: Transaction) => Promise<void>;
+
+const WHY_DISABLED = { gone: 'it answered 410 Gone', circuit_open: 'its circuit has been open for five days' };
+
+/** Draws conclusions about an endpoint from its answers, and stores each together with its operational event. */
+export class EndpointHealth {
+  readonly circuit: Circuit;
+  /** Nothing is sent between the decision to disable and its commit. */
+  isDisabling = false;
+  isSaving = false;
+  private stored: SavedCondition;
+  private isDirty = false;
+  private writes: Write[] = [];
+
+  constructor(
+    private readonly context: LaneContext,
+    private readonly lane: Lane,
+    { circuit_opened_at, condition }: SavedCondition,
+  ) {
+    this.stored = { circuit_opened_at, condition };
+    this.circuit = new Circuit(this.stored);
+  }
+
+  observe(event: Key, url: string, answer: Answer, isProbe: boolean, now: number): void {
+    const { circuit } = this;
+    const { random } = this.context.platform;
+    if (answer.status === GONE) return this.disable(url, 'gone');
+    if (!isOutage(answer)) {
+      const { openedAt } = circuit;
+      if (circuit.noteAnswer(isSuccess(answer))) this.noteRecovery(openedAt as number);
+      return;
+    }
+    const holdMs = answer.status === 429 || answer.status === 503 ? parseRetryAfter(answer.retryAfter, now) : null;
+    if (holdMs) {
+      circuit.hold(now + holdMs);
+      this.save();
+    }
+    if (!this.lane.endpoint.settings.circuit_breaker) return;
+    if (isProbe && circuit.isOpen) {
+      circuit.scheduleProbe(errorOf(answer), now, random);
+      if (circuit.hasGivenUp(now)) this.disable(url, 'circuit_open');
+      this.save();
+    } else if (circuit.noteOutage(event, errorOf(answer), now, random)) {
+      this.noteOpening(now, errorOf(answer));
+    }
+  }
+
+  /** The circuit as it stands, if the database does not have it so. */
+  unsaved(): SavedCondition | null {
+    const current = this.circuit.save(this.context.platform.clock.now());
+    const isSame = current.condition === this.stored.condition && current.circuit_opened_at === this.stored.circuit_opened_at;
+    return isSame ? null : current;
+  }
+
+  save(write?: Write): void {
+    if (write) this.writes.push(write);
+    if (!write && !this.isSaving && !this.unsaved()) return;
+    this.isDirty = true;
+    if (!this.isSaving) void this.keepSaving();
+  }
+
+  private noteOpening(now: number, error: string | null): void {
+    const message = `is failing (${error}). Its deliveries wait until it answers again.`;
+    this.save((tx) => this.report(tx, 'endpoint.circuit_opened', now, message, { last_error: error }));
+  }
+
+  private noteRecovery(openedAt: number): void {
+    const message = 'answers again. Its waiting deliveries are being sent.';
+    this.save((tx) => this.report(tx, 'endpoint.recovered', openedAt, message, { opened_at: isoTime(openedAt) }));
+  }
+
+  private disable(url: string, reason: Exclude<DisabledReason, 'manual'>): void {
+    if (this.isDisabling) return;
+    this.isDisabling = true;
+    this.save(async (tx) => {
+      if (!(await this.context.registry.disable(tx, this.lane.endpoint.key, url, reason))) return;
+      const message = `has been disabled because ${WHY_DISABLED[reason]}. Its deliveries become dead letters.`;
+      await this.report(tx, 'endpoint.disabled', this.context.platform.clock.now(), message, { reason });
+    });
+  }
+
+  private async report(tx: Transaction, type: OperationalType, time: number, what: string, more: object): Promise<void> {
+    const { key, tenant } = this.lane.endpoint;
+    const about = { endpoint_id: endpointId(key), tenant, ...more };
+    tx.afterCommit(() => this.context.platform.log[type === 'endpoint.recovered' ? 'info' : 'warn'](about, type));
+    if (tenant === SYSTEM_TENANT) return;
+    const message = `Endpoint ${about.endpoint_id} of the tenant ${tenant} ${what}`;
+    await this.context.publisher.report(tx, { type, data: { message, ...about }, incident: `${key}:${time}` });
+  }
+
+  private async keepSaving(): Promise<void> {
+    const { chores, platform, directory, onChoreFailed } = this.context;
+    this.isSaving = true;
+    while (this.isDirty && !this.lane.isAbandoned) {
+      try {
+        await chores.run(() => this.store(), this.lane.endpoint.tenant);
+        if (this.isDisabling) await directory.refresh();
+      } catch (error) {
+        this.isDirty = true;
+        onChoreFailed(error);
+        await platform.clock.sleep(SECOND / 2);
+      }
+    }
+    this.isSaving = false;
+    this.isDisabling = false;
+    this.lane.advance();
+  }
+
+  private async store(): Promise<void> {
+    const { platform } = this.context;
+    const { node, endpoint } = this.lane;
+    const writes = [...this.writes];
+    const condition = this.circuit.save(platform.clock.now());
+    this.isDirty = false;
+    await platform.membership.transaction(node, async (tx) => {
+      for (const write of writes) await write(tx);
+      await saveCondition(tx, node, endpoint.key, condition);
+    });
+    this.writes = this.writes.slice(writes.length);
+    this.stored = condition;
+  }
+}

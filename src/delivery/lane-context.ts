@@ -1,0 +1,29 @@
+import type { Platform } from '../cluster/platform.js';
+import type { Limiter } from '../common/queues.js';
+import type { Directory } from '../endpoints/directory.js';
+import type { Registry } from '../endpoints/registry.js';
+import type { Publisher } from '../events/publisher.js';
+import type { Meter } from '../events/tally.js';
+import type { Sender } from '../outbound/sender.js';
+import type { QueueBudget } from './backlog.js';
+import type { Scheduler } from './scheduler.js';
+
+export interface DeliveryParts {
+  platform: Platform;
+  directory: Directory;
+  registry: Registry;
+  publisher: Publisher;
+  meter: Meter;
+  sender: Sender;
+}
+
+/** What all of a node's lanes share. */
+export interface LaneContext extends DeliveryParts {
+  scheduler: Scheduler;
+  budget: QueueBudget;
+  /** Bounds the lanes' use of the database. Tenants take turns. */
+  chores: Limiter;
+  onChoreFailed(error: unknown): void;
+  /** A lane that is closing has nothing left under way. */
+  onQuiet(): void;
+}

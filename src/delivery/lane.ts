@@ -1,0 +1,210 @@
+import { SECOND } from '../common/clock.js';
+import { type Key, timeOf } from '../common/keys.js';
+import type { Endpoint } from '../endpoints/endpoint.js';
+import type { Recipient } from '../events/handover.js';
+import type { Message } from '../events/message.js';
+import type { TakenLane } from '../storage/lane-store.js';
+import { Nudge, State } from '../storage/schema.js';
+import type { Attempt } from './attempt.js';
+import { Backlog } from './backlog.js';
+import { BacklogReader } from './backlog-reader.js';
+import type { Circuit } from './circuit.js';
+import { DeliveryResult } from './delivery-result.js';
+import { EndpointHealth } from './endpoint-health.js';
+import type { Fate } from './fate.js';
+import { Flights } from './flights.js';
+import type { LaneContext } from './lane-context.js';
+import { logDeadLetter } from './lane-endings.js';
+import type { PendingDelivery } from './pending-delivery.js';
+
+const QUEUE_WHILE_MOVING = 2048;
+const QUEUE_WHILE_STUCK = 64;
+/** A longer wait is made in steps, which follow the clock if it is set. */
+const LONGEST_TIMER_MS = 10 * SECOND;
+
+/** All deliveries to one endpoint, while this node owns them. `advance` decides what happens next. */
+export class Lane implements Recipient {
+  readonly backlog: Backlog;
+  readonly reader: BacklogReader;
+  readonly health: EndpointHealth;
+  readonly circuit: Circuit;
+  readonly takenAt: number;
+  /** Waiting in the scheduler. */
+  isReady = false;
+  /** It starts nothing more, and is released once quiet. */
+  isClosing = false;
+  /** It may be another node's by now, so nothing more is done for it at all. */
+  isAbandoned = false;
+  private readonly flights: Flights;
+  private handovers = 0;
+  private timer: NodeJS.Timeout | undefined;
+  private timerAt = Infinity;
+
+  constructor(
+    private readonly context: LaneContext,
+    readonly node: string,
+    public endpoint: Endpoint,
+    row: TakenLane,
+  ) {
+    this.backlog = new Backlog(context.budget);
+    this.reader = new BacklogReader(context, this, this.backlog);
+    this.health = new EndpointHealth(context, this, row);
+    this.circuit = this.health.circuit;
+    this.flights = new Flights(context, this, row.active_until);
+    this.takenAt = context.platform.clock.now();
+  }
+
+  get isMoving(): boolean {
+    return this.flights.isMoving;
+  }
+
+  get isQuiet(): boolean {
+    const isBusy = this.reader.isBusy || this.health.isSaving;
+    return !isBusy && this.backlog.held.size === 0 && this.handovers === 0;
+  }
+
+  get lastActiveAt(): number {
+    return Math.max(this.takenAt, this.flights.lastStartAt);
+  }
+
+  /** When it next needs an owner, or null if not before it is woken. */
+  dueAt(now: number): number | null {
+    const { backlog, endpoint, circuit } = this;
+    if (endpoint.status === 'paused' || !backlog.mayHaveStored) return null;
+    if (endpoint.status !== 'active') return now;
+    return Math.max(now, circuit.blockedUntil, backlog.mayHaveFresh || circuit.isOpen ? now : backlog.nextRetryAt);
+  }
+
+  /** When the oldest delivery that is queued here was published, or became due. */
+  oldestDueAt(): number {
+    const fresh = this.backlog.fresh.peek();
+    return Math.min(fresh ? timeOf(fresh.event) : Infinity, this.backlog.retries.peek()?.dueAt ?? Infinity);
+  }
+
+  /** Takes in what the database says is waiting. */
+  survey({ first_fresh, next_retry_at, nudge }: TakenLane): void {
+    if (first_fresh !== null) this.backlog.mayHaveFresh = true;
+    this.backlog.expectRetry(next_retry_at);
+    if (nudge >= Nudge.probe) this.circuit.probeNow();
+    if (nudge >= Nudge.liftHold) this.circuit.relent(this.context.platform.clock.now());
+    this.obeySettings();
+  }
+
+  update(endpoint: Endpoint): void {
+    if (endpoint.row.version <= this.endpoint.row.version) return;
+    this.endpoint = endpoint;
+    this.backlog.drop();
+    this.flights.retarget();
+    this.obeySettings();
+  }
+
+  wake(): void {
+    this.backlog.mayHaveFresh = true;
+    this.advance();
+  }
+
+  expectHandover(): boolean {
+    if (!this.isClosing) this.handovers++;
+    return !this.isClosing;
+  }
+
+  offer(event: Key, messageOf: () => Message, isOrdered: boolean): void {
+    const { backlog, isMoving } = this;
+    if (backlog.held.has(event)) return;
+    const hasRoom =
+      backlog.fresh.size === 0 ||
+      (backlog.fresh.size < (isMoving ? QUEUE_WHILE_MOVING : QUEUE_WHILE_STUCK) && this.context.budget.hasRoom(isMoving));
+    // Those already waiting in the database go first.
+    if (isOrdered || !hasRoom || backlog.mayHaveFresh) {
+      backlog.mayHaveFresh = true;
+      return;
+    }
+    const message = messageOf();
+    const size = message.body.length;
+    backlog.add({ event, type: message.type, message, size, state: State.fresh, dueAt: null, attempts: 0, attemptsBefore: 0, line: null });
+  }
+
+  handoverEnded(): void {
+    this.handovers--;
+    this.advance();
+  }
+
+  advance(): void {
+    const { backlog, reader, circuit } = this;
+    const now = this.context.platform.clock.now();
+    if (!this.maySend(now)) return this.standBy(now);
+    if (!circuit.isOpen) reader.refill(now);
+    else if (backlog.queued === 0) reader.readProbe();
+    if (backlog.nextRetryAt > now) this.advanceAt(backlog.nextRetryAt, now);
+    if (backlog.queued > 0 && this.flights.hasRoom) this.context.scheduler.enqueue(this);
+  }
+
+  /** The scheduler's turn for this lane. True if a request started. */
+  startNext(now: number): boolean {
+    const delivery = this.backlog.peek();
+    if (!delivery || !this.maySend(now) || !this.flights.hasRoom) return false;
+    const waitMs = this.flights.rateWaitMs();
+    if (waitMs > 0) this.advanceAt(now + Math.ceil(waitMs), now);
+    if (waitMs > 0 || !this.flights.reserve(delivery)) return false;
+    this.flights.start(this.backlog.take());
+    this.advance();
+    return true;
+  }
+
+  maySend(now: number): boolean {
+    const isStopped = this.isClosing || this.health.isDisabling || this.endpoint.status !== 'active';
+    return !isStopped && now >= this.circuit.blockedUntil && !(this.circuit.isOpen && this.flights.isProbing);
+  }
+
+  settle(delivery: PendingDelivery, fate: Fate, attempt: Attempt | null): void {
+    if (!this.isAbandoned) this.context.publisher.group.settle(new DeliveryResult(this.endpoint.key, delivery, fate, attempt, this));
+  }
+
+  settled(result: DeliveryResult): void {
+    if (result.reason) logDeadLetter(this.context.platform, result, this.endpoint.tenant, result.reason, result.error);
+    this.backlog.settled(result);
+    if (result.line !== null || result.state !== State.delivered || this.isClosing) this.advance();
+  }
+
+  close(): void {
+    this.isClosing = true;
+    clearTimeout(this.timer);
+    this.advance();
+  }
+
+  abandon(): void {
+    this.isAbandoned = true;
+    this.close();
+  }
+
+  private obeySettings(): void {
+    const { status, settings } = this.endpoint;
+    const hasEnded = status === 'disabled' || status === 'deleted';
+    if (hasEnded) this.backlog.expectAnything();
+    if (hasEnded || !settings.circuit_breaker) this.circuit.reset();
+    this.health.save();
+    this.advance();
+  }
+
+  private standBy(now: number): void {
+    const { status } = this.endpoint;
+    this.backlog.drop();
+    if (this.isClosing) {
+      if (this.isQuiet) this.context.onQuiet();
+    } else if (status === 'disabled' || status === 'deleted') {
+      this.reader.endAll();
+    } else if (status === 'active' && this.circuit.blockedUntil > now) {
+      this.advanceAt(this.circuit.blockedUntil, now);
+    }
+  }
+
+  private advanceAt(time: number, now: number): void {
+    if (time >= this.timerAt) return;
+    clearTimeout(this.timer);
+    this.timerAt = Math.min(time, now + LONGEST_TIMER_MS);
+    this.timer = setTimeout(() => {
+      this.timerAt = Infinity;
+      this.advance();
+    }, this.timerAt - now);
+  }
+}

@@ -1,0 +1,219 @@
+import { MINUTE, SECOND } from '../common/clock.js';
+import { Doorbell } from '../common/doorbell.js';
+import type { Key } from '../common/keys.js';
+import { Limiter } from '../common/queues.js';
+import type { Job } from '../common/supervisor.js';
+import type { Transaction } from '../storage/database.js';
+import * as store from '../storage/lane-store.js';
+import { QueueBudget } from './backlog.js';
+import { Lane } from './lane.js';
+import type { DeliveryParts, LaneContext } from './lane-context.js';
+import { Scheduler } from './scheduler.js';
+
+const SWEEP_MS = SECOND / 2;
+/** The node that the hash prefers takes a lane at once, any other after this. */
+const TAKEOVER_MS = 2 * SECOND;
+/** A lane is kept at least this long, in case its preferred node is not taking any. */
+const REBALANCE_AFTER_MS = 4 * SECOND;
+/** An idle lane is kept, since its next event is then handed over in memory; but not for long if there are many. */
+const LINGER_MS = MINUTE;
+const MANY_LANES = 20_000;
+const LANES_PER_STEP = 500;
+const CONCURRENT_CHORES = 4;
+
+/** Takes the lanes that have work for this node, and releases them when they are idle or belong elsewhere. */
+export class Lanes implements Job {
+  readonly name = 'delivery';
+  private readonly lanes = new Map<Key, Lane>();
+  private readonly closing = new Set<Lane>();
+  private readonly wanted = new Set<Key>();
+  private readonly bell = new Doorbell();
+  private readonly context: LaneContext;
+  private needsResync = false;
+  private isDraining = false;
+  private sweptAt = -Infinity;
+  private choreFailedAt = -Infinity;
+  private choreLoggedAt = -Infinity;
+
+  constructor(parts: DeliveryParts) {
+    this.context = {
+      ...parts,
+      scheduler: new Scheduler(parts),
+      budget: new QueueBudget(),
+      chores: new Limiter(CONCURRENT_CHORES),
+      onChoreFailed: (error) => this.noteChoreFailure(error),
+      onQuiet: () => this.bell.ring(),
+    };
+  }
+
+  get size(): number {
+    return this.lanes.size;
+  }
+
+  /** True if a lane could not read or write what it needs, in the last few seconds. */
+  get isFailing(): boolean {
+    return this.context.platform.clock.monotonic() - this.choreFailedAt < 3 * SECOND;
+  }
+
+  /** When the oldest delivery that this node could be sending became due, if there is one. */
+  oldestDueAt(): number | null {
+    let oldest = Infinity;
+    for (const lane of this.lanes.values()) oldest = Math.min(oldest, lane.oldestDueAt());
+    return oldest === Infinity ? null : oldest;
+  }
+
+  start(): void {
+    const { platform, directory, publisher } = this.context;
+    const { membership, hints, supervisor } = platform;
+    publisher.group.recipientOf = (endpoint) => this.lanes.get(endpoint);
+    directory.onChange = (endpoint) => this.lanes.get(endpoint.key)?.update(endpoint);
+    hints.on('work', (endpoints) => this.hear(endpoints, (lane) => lane.wake()));
+    hints.on('lanes', (endpoints) => this.hear(endpoints, (lane) => this.want(lane.endpoint.key)));
+    membership.on('lost', () => this.abandonAll());
+    membership.on('surveyed', () => this.rebalance());
+    membership.on('settled', () => {
+      this.needsResync = true;
+      this.bell.ring();
+    });
+    supervisor.start(this);
+  }
+
+  async run(signal: AbortSignal): Promise<void> {
+    const { clock, membership } = this.context.platform;
+    while (!signal.aborted) {
+      const node = membership.id;
+      if (node !== null) {
+        if (clock.monotonic() - this.sweptAt >= SWEEP_MS) await this.sweep(node);
+        await this.take(node);
+        await this.release(node);
+      }
+      const untilSweep = node === null ? SWEEP_MS : this.sweptAt + SWEEP_MS - clock.monotonic();
+      await this.bell.wait(Math.max(1, Math.ceil(untilSweep)), signal);
+    }
+  }
+
+  /** Starts nothing more. Each lane is released as its requests end. */
+  drain(): void {
+    this.isDraining = true;
+    for (const lane of this.lanes.values()) this.close(lane);
+  }
+
+  /** Aborts all requests and forgets their results. Whoever takes the lanes next sends them again. */
+  abandonAll(): void {
+    for (const lane of this.lanes.values()) lane.abandon();
+    this.lanes.clear();
+    this.closing.clear();
+    this.context.scheduler.clear();
+    this.context.publisher.group.results.clear();
+    this.context.sender.abortAll();
+  }
+
+  private hear(endpoints: Key[], ifOwned: (lane: Lane) => void): void {
+    for (const endpoint of endpoints) {
+      const lane = this.lanes.get(endpoint);
+      if (lane) ifOwned(lane);
+      else if (this.context.platform.membership.prefers(endpoint)) this.want(endpoint);
+    }
+  }
+
+  private want(endpoint: Key): void {
+    this.wanted.add(endpoint);
+    this.bell.ring();
+  }
+
+  private async sweep(node: string): Promise<void> {
+    const { clock, database, membership } = this.context.platform;
+    const now = clock.now();
+    this.sweptAt = clock.monotonic();
+    if (this.needsResync) {
+      for (const endpoint of await store.lanesOwnedBy(database.control, node)) this.wanted.add(endpoint);
+      this.needsResync = false;
+    }
+    const waiting = await store.findWaitingLanes(database, node, now, 10 * LANES_PER_STEP);
+    for (const lane of waiting) {
+      const isOurs = lane.node === node || membership.prefers(lane.endpoint) || now - lane.since >= TAKEOVER_MS;
+      if (isOurs) this.wanted.add(lane.endpoint);
+    }
+    const linger = this.lanes.size > MANY_LANES ? LINGER_MS / 20 : LINGER_MS;
+    for (const lane of this.lanes.values()) {
+      const isIdle = now - lane.lastActiveAt > linger && lane.isQuiet;
+      if (isIdle && (lane.dueAt(now) ?? Infinity) > now + linger) this.close(lane);
+    }
+  }
+
+  private async take(node: string): Promise<void> {
+    const { platform, directory } = this.context;
+    if (this.isDraining) this.wanted.clear();
+    const endpoints: Key[] = [];
+    for (const endpoint of this.wanted) {
+      this.wanted.delete(endpoint);
+      if (endpoints.push(endpoint) === LANES_PER_STEP) break;
+    }
+    if (endpoints.length === 0) return;
+    if (this.wanted.size > 0) this.bell.ring();
+    try {
+      const rows = await platform.membership.transaction(node, (tx) => store.takeLanes(tx, node, endpoints));
+      const added = new Map(rows.filter((row) => !this.lanes.has(row.endpoint)).map((row) => [row.endpoint, row]));
+      await directory.refresh();
+      if (added.size > 0) {
+        await directory.load([...added.keys()], (endpoint) => {
+          if (platform.membership.id !== node) return;
+          this.lanes.set(endpoint.key, new Lane(this.context, node, endpoint, added.get(endpoint.key) as store.TakenLane));
+        });
+      }
+      if (this.isDraining) this.drain();
+      for (const row of rows) this.lanes.get(row.endpoint)?.survey(row);
+    } catch (error) {
+      // Some may be ours by now, with their wake-ups gone.
+      for (const endpoint of endpoints) this.wanted.add(endpoint);
+      throw error;
+    }
+  }
+
+  private rebalance(): void {
+    const { clock, membership } = this.context.platform;
+    const takenBefore = clock.now() - REBALANCE_AFTER_MS;
+    for (const [endpoint, lane] of this.lanes) {
+      if (lane.takenAt < takenBefore && !membership.prefers(endpoint)) this.close(lane);
+    }
+  }
+
+  private close(lane: Lane): void {
+    this.closing.add(lane);
+    lane.close();
+  }
+
+  private async release(node: string): Promise<void> {
+    const { membership, hints, clock } = this.context.platform;
+    const quiet = [...this.closing].filter((lane) => lane.isQuiet).slice(0, LANES_PER_STEP);
+    if (quiet.length === 0) return;
+    const now = clock.now();
+    await membership.transaction(node, (tx) => this.writeRelease(tx, node, quiet, now));
+    for (const lane of quiet) {
+      this.closing.delete(lane);
+      if (!lane.isAbandoned) this.lanes.delete(lane.endpoint.key);
+    }
+    const due = quiet.filter((lane) => lane.dueAt(now) === now).map((lane) => lane.endpoint.key);
+    if (due.length > 0) hints.announce('work', due);
+    this.bell.ring();
+  }
+
+  private async writeRelease(tx: Transaction, node: string, lanes: Lane[], now: number): Promise<void> {
+    const byDueTime = new Map<number | null, Key[]>();
+    for (const lane of lanes) {
+      const unsaved = lane.health.unsaved();
+      if (unsaved) await store.saveCondition(tx, node, lane.endpoint.key, unsaved);
+      const dueAt = lane.dueAt(now);
+      byDueTime.set(dueAt, [...(byDueTime.get(dueAt) ?? []), lane.endpoint.key]);
+    }
+    for (const [due_at, endpoints] of byDueTime) await store.releaseLanes(tx, node, endpoints, { due_at, active_until: now });
+  }
+
+  private noteChoreFailure(err: unknown): void {
+    const { clock, log } = this.context.platform;
+    this.choreFailedAt = clock.monotonic();
+    if (this.choreFailedAt - this.choreLoggedAt < MINUTE || this.isDraining) return;
+    this.choreLoggedAt = this.choreFailedAt;
+    log.error({ err }, 'a lane cannot go on for now; it keeps trying');
+  }
+}

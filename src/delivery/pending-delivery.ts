@@ -1,0 +1,17 @@
+import type { Key } from '../common/keys.js';
+import type { Message } from '../events/message.js';
+import type { State } from '../storage/schema.js';
+
+/** A pending delivery as its lane read it. */
+export interface PendingDelivery {
+  event: Key;
+  type: string;
+  /** Null for a large payload, which is read when its turn comes. */
+  message: Message | null;
+  size: number;
+  state: State;
+  dueAt: number | null;
+  attempts: number;
+  attemptsBefore: number;
+  line: string | null;
+}

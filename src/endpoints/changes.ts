@@ -1,0 +1,100 @@
+import { unescape as decodeLeniently } from 'node:querystring';
+import { invalid } from '../common/errors.js';
+import { headerProblem } from '../outbound/headers.js';
+import { generateSecret, publicKeyOf, secretProblem } from '../outbound/signing.js';
+import type { EndpointSecrets, StoredSettings } from './endpoint.js';
+import { DEFAULT_SETTINGS, type EndpointChanges, type EndpointSettings } from './fields.js';
+
+export const MASK = '********';
+const MAX_HEADERS = 20;
+
+export interface Configuration {
+  settings: StoredSettings;
+  secrets: EndpointSecrets;
+}
+
+export function parseEndpointUrl(text: string): URL {
+  // The parser would drop or escape these silently.
+  if (/[\s\p{Cc}]/u.test(text)) throw invalid('url', 'must not hold spaces or control characters');
+  if (!URL.canParse(text)) throw invalid('url', 'must be a whole URL, such as https://example.com/webhooks');
+  const url = new URL(text);
+  url.hash = '';
+  return url;
+}
+
+/** `null` restores a default, and what is not named stays. */
+function merge<T extends object>(stored: T, defaults: T, changes: { [Field in keyof T]?: T[Field] | null }): T {
+  const fields = Object.keys(defaults) as (keyof T)[];
+  const pick = (field: keyof T): unknown => (changes[field] === undefined ? stored[field] : (changes[field] ?? defaults[field]));
+  return Object.fromEntries(fields.map((field) => [field, pick(field)])) as T;
+}
+
+function changeUrl(stored: Configuration | null, text: string | undefined): Pick<EndpointSecrets, 'url' | 'basicAuth'> {
+  if (stored && (text === undefined || text === stored.settings.url)) return stored.secrets;
+  const url = parseEndpointUrl(text ?? '');
+  const credentials = `${decodeLeniently(url.username)}:${decodeLeniently(url.password)}`;
+  url.username = '';
+  url.password = '';
+  return { url: url.href, basicAuth: credentials === ':' ? null : `Basic ${Buffer.from(credentials).toString('base64')}` };
+}
+
+function changeHeaders(stored: Record<string, string>, given: EndpointChanges['headers']): Record<string, string> {
+  if (given === undefined) return stored;
+  const kept = new Map(Object.entries(stored).map(([name, value]) => [name.toLowerCase(), value]));
+  const entries = Object.entries(given ?? {}).map(([name, text]) => {
+    const value = text === MASK ? kept.get(name.toLowerCase()) : text;
+    if (value === undefined) throw invalid(`headers.${name}`, 'is masked, but no such header is stored. Send its value.');
+    const problem = headerProblem(name, value);
+    if (problem) throw invalid(`headers.${name}`, problem);
+    return [name, value];
+  });
+  if (entries.length > MAX_HEADERS) throw invalid('headers', `must have at most ${MAX_HEADERS} entries`);
+  return Object.fromEntries(entries);
+}
+
+function checkHeaderNames({ signing }: EndpointSettings, { headers, basicAuth }: EndpointSecrets): void {
+  const owners = new Map<string, string>();
+  const claim = (name: string, field: string, owner: string): void => {
+    const earlier = owners.get(name.toLowerCase());
+    if (earlier) throw invalid(field, `is already set by ${earlier}. Remove one of the two.`);
+    owners.set(name.toLowerCase(), owner);
+  };
+  if (basicAuth) claim('authorization', 'url', 'the credentials in the URL');
+  if (signing.scheme === 'hex') claim(signing.header, 'signing.header', 'signing.header');
+  for (const name of Object.keys(headers)) claim(name, `headers.${name}`, `headers.${name}`);
+}
+
+function changeSecret(
+  stored: Configuration | null,
+  { signing: { scheme } }: EndpointSettings,
+  given: EndpointChanges['secret'],
+): Pick<EndpointSecrets, 'secret' | 'previous'> {
+  const isKept = stored && (given === undefined || given === MASK);
+  const secret = isKept ? stored.secrets.secret : (given ?? generateSecret(scheme));
+  const problem = secretProblem(scheme, secret);
+  if (problem) throw invalid('secret', isKept ? 'does not suit this scheme. Send another, or null to have one generated.' : problem);
+  return { secret, previous: isKept && stored.settings.signing.scheme === scheme ? stored.secrets.previous : null };
+}
+
+export function describeSecrets(settings: EndpointSettings, secrets: EndpointSecrets): Configuration {
+  const shown = {
+    url: settings.format === 'json' ? secrets.url : `${new URL(secrets.url).origin}/${MASK}`,
+    header_names: Object.keys(secrets.headers),
+    has_basic_auth: secrets.basicAuth !== null,
+    public_key: settings.signing.scheme === 'ed25519' ? publicKeyOf(secrets.secret) : null,
+  };
+  return { settings: { ...settings, ...shown }, secrets };
+}
+
+/** An endpoint's configuration after these changes; a new endpoint's if nothing is stored. Throws a 400. */
+export function applyChanges(stored: Configuration | null, changes: EndpointChanges): Configuration {
+  const before = stored?.settings ?? DEFAULT_SETTINGS;
+  const retry = changes.retry && merge(before.retry, DEFAULT_SETTINGS.retry, changes.retry);
+  const settings = merge<EndpointSettings>(before, DEFAULT_SETTINGS, { ...changes, retry });
+  if (stored && settings.format !== before.format) throw invalid('format', 'cannot be changed. Create another endpoint.');
+  const { url, basicAuth } = changeUrl(stored, changes.url);
+  const headers = changeHeaders(stored?.secrets.headers ?? {}, changes.headers);
+  const secrets = { url, basicAuth, headers, ...changeSecret(stored, settings, changes.secret) };
+  checkHeaderNames(settings, secrets);
+  return describeSecrets(settings, secrets);
+}

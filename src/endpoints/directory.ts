@@ -1,0 +1,113 @@
+import { LRUCache } from 'lru-cache';
+import type { Clock } from '../common/clock.js';
+import type { Key } from '../common/keys.js';
+import { Limiter } from '../common/queues.js';
+import type { Session } from '../storage/database.js';
+import * as store from '../storage/endpoint-store.js';
+import { ERASED_TENANT } from '../storage/schema.js';
+import { Endpoint } from './endpoint.js';
+
+const CACHED_ENDPOINTS = 100_000;
+const CHANGES_PER_READ = 1000;
+
+export interface Routes {
+  /** Every change up to this version is in `byTenant`. A commit refuses routes that a later one has outdated. */
+  version: number;
+  byTenant: Map<string, Map<Key, Endpoint>>;
+}
+
+/** This node's copy of the endpoints that it uses, kept up to date by reading the changes after its version. */
+export class Directory {
+  onChange: ((endpoint: Endpoint) => void) | undefined;
+  private version = 0;
+  private confirmedAt = -Infinity;
+  private nextRefresh: Promise<void> | undefined;
+  /** Loads and refreshes take turns, so that a change cannot slip between a load's read and its use. */
+  private readonly turns = new Limiter(1);
+  private readonly tenants = new LRUCache<string, Map<Key, Endpoint>>({
+    maxSize: CACHED_ENDPOINTS,
+    sizeCalculation: (endpoints) => Math.min(endpoints.size + 1, CACHED_ENDPOINTS / 2),
+  });
+
+  constructor(
+    private readonly session: Session,
+    private readonly clock: Clock,
+  ) {}
+
+  async start(): Promise<void> {
+    this.version = await store.readRoutingVersion(this.session);
+  }
+
+  /** How long ago the copy was last known to be complete. */
+  get age(): number {
+    return this.clock.monotonic() - this.confirmedAt;
+  }
+
+  /** `version` was the newest one at some moment after `askedAt`. */
+  confirm(version: number, askedAt: number): void {
+    if (version <= this.version) this.confirmedAt = Math.max(this.confirmedAt, askedAt);
+  }
+
+  /** Resolves once every change that was committed before this call has been applied. */
+  refresh(): Promise<void> {
+    if (this.nextRefresh) return this.nextRefresh;
+    this.nextRefresh = Promise.resolve().then(() =>
+      this.turns.run(async () => {
+        this.nextRefresh = undefined;
+        let askedAt: number;
+        do askedAt = this.clock.monotonic();
+        while ((await this.applyChanges()) === CHANGES_PER_READ);
+        this.confirm(this.version, askedAt);
+      }),
+    );
+    return this.nextRefresh;
+  }
+
+  async routesOf(tenants: Set<string>): Promise<Routes> {
+    const cached = this.cachedRoutes(tenants);
+    if (cached.byTenant.size === tenants.size) return cached;
+    return this.turns.run(async () => {
+      const routes = this.cachedRoutes(tenants);
+      const missing = [...tenants].filter((tenant) => !routes.byTenant.has(tenant));
+      for (const tenant of missing) routes.byTenant.set(tenant, new Map());
+      for (const row of await store.endpointsOfTenants(this.session, missing)) {
+        routes.byTenant.get(row.tenant)?.set(row.key, new Endpoint(row));
+      }
+      for (const tenant of missing) this.tenants.set(tenant, routes.byTenant.get(tenant));
+      return routes;
+    });
+  }
+
+  /** Hands these endpoints to `adopt`. Every later change to them reaches `onChange`. */
+  load(keys: Key[], adopt: (endpoint: Endpoint) => void): Promise<void> {
+    return this.turns.run(async () => {
+      for (const row of await store.findEndpoints(this.session, keys)) {
+        const cached = this.tenants.peek(row.tenant)?.get(row.key);
+        adopt(cached?.row.version === row.version ? cached : new Endpoint(row));
+      }
+    });
+  }
+
+  private cachedRoutes(tenants: Set<string>): Routes {
+    const byTenant: Routes['byTenant'] = new Map();
+    for (const tenant of tenants) {
+      const endpoints = this.tenants.get(tenant);
+      if (endpoints) byTenant.set(tenant, endpoints);
+    }
+    return { version: this.version, byTenant };
+  }
+
+  private async applyChanges(): Promise<number> {
+    const rows = await store.endpointsChangedAfter(this.session, this.version, CHANGES_PER_READ);
+    for (const row of rows) {
+      const endpoint = new Endpoint(row);
+      const cached = this.tenants.peek(row.tenant);
+      if (row.tenant === ERASED_TENANT) this.tenants.clear();
+      if (row.status === 'deleted') cached?.delete(row.key);
+      else cached?.set(row.key, endpoint);
+      this.onChange?.(endpoint);
+      this.version = row.version;
+    }
+    return rows.length;
+  }
+}

@@ -1,0 +1,52 @@
+import type { Cipher } from '../common/encryption.js';
+import type { Key } from '../common/keys.js';
+import type { EndpointRow } from '../storage/schema.js';
+import type { EndpointSettings } from './fields.js';
+import { compileFilter, type Filter, type PayloadReader } from './filter.js';
+
+/** Settings, and what may be shown of the secrets. */
+export interface StoredSettings extends EndpointSettings {
+  /** Without credentials, and masked if it is a secret. */
+  url: string;
+  header_names: string[];
+  has_basic_auth: boolean;
+  public_key: string | null;
+}
+
+export interface EndpointSecrets {
+  url: string;
+  /** The value of `authorization`, made from credentials in the URL. */
+  basicAuth: string | null;
+  headers: Record<string, string>;
+  secret: string;
+  previous: { secret: string; until: number } | null;
+}
+
+/** An endpoint as it stood at one version. */
+export class Endpoint {
+  readonly key: Key;
+  readonly tenant: string;
+  readonly status: EndpointRow['status'];
+  readonly settings: StoredSettings;
+  private readonly filter: Filter | null;
+
+  constructor(readonly row: EndpointRow) {
+    this.key = row.key;
+    this.tenant = row.tenant;
+    this.status = row.status;
+    this.settings = JSON.parse(row.settings);
+    this.filter = this.settings.filter?.length ? compileFilter(this.settings.filter) : null;
+  }
+
+  /** `payload` is called only if a filter needs it. */
+  subscribesTo(type: string, payload: () => PayloadReader): boolean {
+    const matches = (pattern: string): boolean =>
+      pattern === '*' || pattern === type || (pattern.endsWith('*') && type.startsWith(pattern.slice(0, -1)));
+    return this.settings.event_types.some(matches) && (this.filter?.(payload()) ?? true);
+  }
+
+  /** Not for a deleted endpoint, which has none. */
+  openSecrets(cipher: Cipher): EndpointSecrets {
+    return JSON.parse(cipher.open(this.row.secrets as string));
+  }
+}

@@ -1,0 +1,96 @@
+import { z } from 'zod';
+import { DAY, HOUR } from '../common/clock.js';
+import { eventTypeProblem } from '../common/names.js';
+import { checkedString, nameSchema } from '../common/validation.js';
+import { headerProblem } from '../outbound/headers.js';
+import { conditionSchema } from './filter.js';
+
+function typePatternProblem(pattern: string): string | null {
+  const isValid = pattern === '*' || !eventTypeProblem(pattern.replace(/\.\*$/, ''));
+  return isValid ? null : 'must be an event type such as "order.created", a prefix such as "order.*", or "*"';
+}
+
+const retryShape = {
+  max_attempts: z.int().min(1).max(1000),
+  base_ms: z.int().min(10).max(DAY),
+  factor: z.number().min(1).max(100),
+  max_delay_ms: z.int().min(10).max(30 * DAY),
+  give_up_on: z.array(z.int().min(300).max(599)).max(300).describe('Statuses that make a dead letter at once.'),
+};
+
+const signingSchema = z.discriminatedUnion(
+  'scheme',
+  [
+    z.strictObject({ scheme: z.literal('standard') }),
+    z.strictObject({ scheme: z.literal('ed25519') }),
+    z.strictObject({
+      scheme: z.literal('hex'),
+      header: checkedString((name) => headerProblem(name, '')).max(100),
+      prefix: z
+        .string()
+        .regex(/^([!-~][ -~]{0,99})?$/, 'must be at most 100 printable ASCII characters, the first not a space')
+        .optional(),
+    }),
+  ],
+  { error: 'must be an object whose scheme is one of: standard, ed25519, hex' },
+);
+
+const settingsShape = {
+  description: z.string().max(1000).nullable(),
+  event_types: z.array(checkedString(typePatternProblem)).min(1).max(500),
+  filter: z.array(conditionSchema).max(20).nullable().describe('Conditions on `data`, all of which must hold.'),
+  signing: signingSchema,
+  format: z.enum(['json', 'slack', 'discord']),
+  retry: z.strictObject(retryShape),
+  timeout_ms: z.int().min(100).max(60_000).describe('One deadline for the whole attempt.'),
+  max_concurrency: z.int().min(1).max(1000),
+  rate_limit: z.int().min(1).max(100_000).nullable().describe('Requests started in any span of one second.'),
+  ordered: z.boolean().describe('One at a time for each `ordering_key`, in publish order.'),
+  circuit_breaker: z.boolean(),
+};
+
+export const endpointSettingsSchema = z.object(settingsShape);
+export const endpointStatusSchema = z.enum(['active', 'paused', 'disabled']);
+
+export type EndpointSettings = z.output<typeof endpointSettingsSchema>;
+export type RetryPolicy = EndpointSettings['retry'];
+
+export const DEFAULT_SETTINGS: EndpointSettings = {
+  description: null,
+  event_types: ['*'],
+  filter: null,
+  signing: { scheme: 'standard' },
+  format: 'json',
+  retry: { max_attempts: 15, base_ms: 5000, factor: 3, max_delay_ms: 12 * HOUR, give_up_on: [] },
+  timeout_ms: 15_000,
+  max_concurrency: 64,
+  rate_limit: null,
+  ordered: false,
+  circuit_breaker: true,
+};
+
+type Resettable<Shape extends Record<string, z.ZodType>> = { [Field in keyof Shape]: z.ZodOptional<z.ZodNullable<Shape[Field]>> };
+
+/** Every field may be left out, or be null for its default. */
+function resettable<Shape extends Record<string, z.ZodType>>(shape: Shape): Resettable<Shape> {
+  return Object.fromEntries(Object.entries(shape).map(([name, field]) => [name, field.nullish()])) as Resettable<Shape>;
+}
+
+export const secretSchema = z.string().min(1).max(1000);
+
+export const newEndpointSchema = z.strictObject({
+  url: z.string().trim().min(1).max(2048).describe('HTTPS. Credentials in it become basic auth.'),
+  tenant: nameSchema.optional(),
+  ...resettable({
+    ...settingsShape,
+    retry: z.strictObject(resettable(retryShape)),
+    secret: secretSchema.describe('Generated unless you bring one.'),
+    headers: z.record(z.string().max(100), z.string().max(4096)).describe('Sent with every request.'),
+    status: endpointStatusSchema,
+  }),
+});
+
+export const endpointChangesSchema = newEndpointSchema.partial();
+
+export type NewEndpoint = z.output<typeof newEndpointSchema>;
+export type EndpointChanges = z.output<typeof endpointChangesSchema>;

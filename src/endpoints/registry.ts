@@ -1,0 +1,136 @@
+import type { Platform } from '../cluster/platform.js';
+import type { TaskKind } from '../cluster/tasks.js';
+import { wakeLanes } from '../cluster/wake.js';
+import { invalid, notFound } from '../common/errors.js';
+import { FIRST_KEY, type Key } from '../common/keys.js';
+import { DEFAULT_TENANT } from '../common/names.js';
+import type { AddressGuard } from '../outbound/address-guard.js';
+import type { Session, Transaction } from '../storage/database.js';
+import * as store from '../storage/endpoint-store.js';
+import { type EndpointRow, Nudge } from '../storage/schema.js';
+import { applyChanges, type Configuration, describeSecrets, parseEndpointUrl } from './changes.js';
+import { Endpoint } from './endpoint.js';
+import type { EndpointChanges, NewEndpoint } from './fields.js';
+import { defineRetryNow, defineUnblock, type Hastening } from './retry-now.js';
+
+export type DisabledReason = 'manual' | 'gone' | 'circuit_open';
+
+/** Every change to an endpoint goes through here. */
+export class Registry {
+  private readonly retryNowTask: TaskKind<Hastening>;
+  private readonly unblockTask: TaskKind<Key>;
+
+  constructor(
+    private readonly platform: Platform,
+    private readonly guard: AddressGuard,
+  ) {
+    this.retryNowTask = defineRetryNow(platform);
+    this.unblockTask = defineUnblock(platform);
+  }
+
+  /** Throws a 404 unless it exists and has not been deleted. */
+  async get(key: Key, session: Session = this.platform.database): Promise<store.ListedEndpointRow> {
+    const [row] = await store.findEndpoints(session, [key]);
+    if (!row || row.status === 'deleted') throw notFound('endpoint');
+    return row;
+  }
+
+  async create(fields: NewEndpoint): Promise<{ row: EndpointRow; secret: string }> {
+    const { database, keys, clock } = this.platform;
+    const configuration = applyChanges(null, fields);
+    await this.guard.checkUrl(new URL(configuration.secrets.url));
+    const row = await database.transaction(async (tx) => {
+      const created = {
+        key: keys.next(),
+        tenant: fields.tenant ?? DEFAULT_TENANT,
+        version: await store.nextRoutingVersion(tx),
+        updated_at: clock.now(),
+        ...this.seal(configuration),
+        ...this.statusColumns(fields.status ?? 'active', 'manual'),
+      };
+      await store.insertEndpoint(tx, created);
+      return created;
+    });
+    return { row, secret: configuration.secrets.secret };
+  }
+
+  /** Gives the secret if the change generated one. */
+  async update(key: Key, changes: EndpointChanges): Promise<string | undefined> {
+    if (changes.url !== undefined && changes.url !== new Endpoint(await this.get(key)).settings.url) {
+      await this.guard.checkUrl(parseEndpointUrl(changes.url));
+    }
+    return this.change(key, async (tx, row, before) => {
+      if ((changes.tenant ?? row.tenant) !== row.tenant) throw invalid('tenant', 'cannot be changed. Create another endpoint.');
+      const after = applyChanges(before, changes);
+      const status = changes.status === undefined ? row.status : (changes.status ?? 'active');
+      await this.save(tx, { ...row, ...this.seal(after), ...(status !== row.status && this.statusColumns(status, 'manual')) });
+      const hasMoved = after.secrets.url !== before.secrets.url || after.secrets.basicAuth !== before.secrets.basicAuth;
+      if (hasMoved || (status === 'active' && row.status !== 'active')) await this.hasten(tx, row);
+      if (before.settings.ordered && !after.settings.ordered) await this.unblockTask.start(tx, key, row);
+      return changes.secret === null ? after.secrets.secret : undefined;
+    });
+  }
+
+  rotateSecret(key: Key, given: string | undefined, overlapMs: number): Promise<string> {
+    return this.change(key, async (tx, row, before) => {
+      const now = this.platform.clock.now();
+      const { settings, secrets } = applyChanges(before, { secret: given ?? null });
+      // With room for one signature, receivers know only the secret that is signing now.
+      const { previous } = before.secrets;
+      const isStillSigning = settings.signing.scheme === 'hex' && previous && previous.until > now;
+      const outgoing = { secret: isStillSigning ? previous.secret : before.secrets.secret, until: now + overlapMs };
+      await this.save(tx, { ...row, ...this.seal(describeSecrets(settings, { ...secrets, previous: outgoing })) });
+      return secrets.secret;
+    });
+  }
+
+  /** Its lane then cancels what is pending. */
+  delete(key: Key): Promise<void> {
+    return this.change(key, (tx, row) => this.save(tx, { ...row, status: 'deleted', secrets: null }));
+  }
+
+  retryNow(key: Key): Promise<void> {
+    return this.platform.database.transaction(async (tx) => this.hasten(tx, await this.get(key, tx)));
+  }
+
+  /** Disables an active endpoint because of what `url` answered. False if it has since been given another URL. */
+  async disable(tx: Transaction, key: Key, url: string, reason: DisabledReason): Promise<boolean> {
+    const version = await store.nextRoutingVersion(tx);
+    const [found] = await store.findEndpoints(tx, [key]);
+    if (!found || found.status === 'deleted' || found.status === 'disabled') return false;
+    if (new Endpoint(found).openSecrets(this.platform.cipher).url !== url) return false;
+    await this.save(tx, { ...found, version, ...this.statusColumns('disabled', reason) });
+    return true;
+  }
+
+  /** `row` must carry a version from `nextRoutingVersion`, taken in `tx` before the row was read. */
+  async save(tx: Transaction, row: EndpointRow): Promise<void> {
+    await store.updateEndpoint(tx, { ...row, updated_at: this.platform.clock.now() });
+    await wakeLanes(this.platform, tx, [row.key], Nudge.none);
+  }
+
+  private change<T>(key: Key, work: (tx: Transaction, row: EndpointRow, stored: Configuration) => Promise<T>): Promise<T> {
+    return this.platform.database.transaction(async (tx) => {
+      const version = await store.nextRoutingVersion(tx);
+      const endpoint = new Endpoint({ ...(await this.get(key, tx)), version });
+      return work(tx, endpoint.row, { settings: endpoint.settings, secrets: endpoint.openSecrets(this.platform.cipher) });
+    });
+  }
+
+  private async hasten(tx: Transaction, { key, tenant }: EndpointRow): Promise<void> {
+    await this.retryNowTask.start(tx, { endpoint: key, after: FIRST_KEY }, { tenant });
+    await wakeLanes(this.platform, tx, [key], Nudge.liftHold);
+  }
+
+  private seal({ settings, secrets }: Configuration): Pick<EndpointRow, 'settings' | 'secrets'> {
+    return { settings: JSON.stringify(settings), secrets: this.platform.cipher.seal(JSON.stringify(secrets)) };
+  }
+
+  private statusColumns(
+    status: EndpointRow['status'],
+    reason: DisabledReason,
+  ): Pick<EndpointRow, 'status' | 'disabled_at' | 'disabled_reason'> {
+    if (status !== 'disabled') return { status, disabled_at: null, disabled_reason: null };
+    return { status, disabled_at: this.platform.clock.now(), disabled_reason: reason };
+  }
+}

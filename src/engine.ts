@@ -1,0 +1,135 @@
+import type { Services } from './api/services.js';
+import { Access } from './auth/access.js';
+import { Tenants } from './auth/tenants.js';
+import { Broadcast } from './cluster/broadcast.js';
+import { createPlatform, type Platform } from './cluster/platform.js';
+import { type Clock, type Random, SECOND, systemClock } from './common/clock.js';
+import { apiKeyOf, cipherOf } from './common/generated-keys.js';
+import { createLogger, type Logger } from './common/logger.js';
+import type { Settings } from './common/settings.js';
+import { Bulk } from './delivery/bulk.js';
+import { createCore } from './delivery/core.js';
+import { adoptEncryptionKeys } from './endpoints/key-rotation.js';
+import type { HttpServer } from './http/server.js';
+import { Ops } from './ops/ops.js';
+import { Outbox } from './sources/outbox/outbox.js';
+import { Prices } from './sources/prices/prices.js';
+import type { Projection } from './sources/soroban/projection.js';
+import { Soroban } from './sources/soroban/soroban.js';
+import { migrate } from './storage/migrate.js';
+import { openDatabase } from './storage/open.js';
+
+const GRACE_MS = 20 * SECOND;
+/** These go on until the last request has been settled. */
+const LAST_JOBS = ['heartbeat', 'delivery', 'broadcast'];
+
+export interface EngineOptions {
+  settings: Settings;
+  /** Whether to serve HTTP. */
+  listen: boolean;
+  /** In place of the module that the settings name. */
+  projection?: Projection;
+  log?: Logger;
+  clock?: Clock;
+  random?: Random;
+}
+
+/** One node: builds the parts, and starts and stops them in order. */
+export class Engine {
+  readonly services: Services;
+  /** Where it listens, if it does. */
+  url: string | undefined;
+  private readonly broadcast: Broadcast;
+  private server: HttpServer | undefined;
+  private stopped: Promise<void> | undefined;
+
+  static async start(options: EngineOptions): Promise<Engine> {
+    const { settings, clock = systemClock, random = Math.random } = options;
+    const log = options.log ?? (await createLogger(settings.logLevel));
+    const database = await openDatabase(settings, log);
+    let engine: Engine | undefined;
+    try {
+      // Without a port there is nobody to show a key.
+      const apiKey = options.listen ? apiKeyOf(settings) : undefined;
+      const cipher = cipherOf(settings);
+      const applied = await migrate(database);
+      if (applied.length > 0) log.info({ migrations: applied }, 'migrated the database');
+      engine = new Engine(await createPlatform({ settings, log, clock, random, cipher, database }), apiKey, options.projection);
+      await engine.begin(options.listen);
+      return engine;
+    } catch (error) {
+      await (engine ? engine.stop() : database.close());
+      throw error;
+    }
+  }
+
+  private constructor(platform: Platform, apiKey: string | undefined, projection: Projection | undefined) {
+    const core = createCore(platform);
+    const access = new Access(platform, apiKey);
+    this.broadcast = new Broadcast(platform);
+    const ops = new Ops(core, this.broadcast);
+    this.services = {
+      ...core,
+      access,
+      ops,
+      bulk: new Bulk(core),
+      tenants: new Tenants(core, access),
+      outbox: new Outbox(core, ops),
+      soroban: new Soroban(core, ops, projection),
+      prices: new Prices(core, ops),
+      publicUrl: `http://${platform.settings.host}:${platform.settings.port}`,
+    };
+  }
+
+  /** Gives what is in flight 20 s to finish. Afterwards nothing of the engine keeps the process alive. */
+  stop(): Promise<void> {
+    this.stopped ??= this.end();
+    return this.stopped;
+  }
+
+  private async begin(listen: boolean): Promise<void> {
+    const { services } = this;
+    const { settings, membership, supervisor, tasks } = services.platform;
+    await membership.join();
+    supervisor.start(membership);
+    await adoptEncryptionKeys(services.platform);
+    await services.directory.start();
+    for (const part of [this.broadcast, services.access, services.ops, services.outbox, services.soroban, services.prices]) {
+      await part.start();
+    }
+    if (listen) {
+      const { HttpServer } = await import('./http/server.js');
+      this.server = new HttpServer(services);
+      this.url = await this.server.listen(settings.host, settings.port);
+    }
+    services.publicUrl = (settings.publicUrl ?? this.url ?? services.publicUrl).replace(/\/+$/, '');
+    if (settings.role !== 'api') {
+      services.lanes.start();
+      supervisor.start(tasks);
+    }
+  }
+
+  private async end(): Promise<void> {
+    const { platform, lanes, publisher, sender } = this.services;
+    const { membership, supervisor, database, log } = platform;
+    const deadline = AbortSignal.timeout(GRACE_MS);
+    const until = async (isDone: () => boolean): Promise<void> => {
+      while (!isDone() && !deadline.aborted) await systemClock.sleep(5);
+    };
+    membership.drain();
+    lanes.drain();
+    const jobsStopped = supervisor.stopAll(LAST_JOBS);
+    // The server stays up meanwhile, so that a load balancer can see /health/ready fail.
+    await until(() => lanes.size === 0);
+    await this.server?.close(deadline);
+    await jobsStopped;
+    await until(() => publisher.group.isIdle);
+
+    lanes.abandonAll();
+    publisher.group.close();
+    await sender.close();
+    await supervisor.stopAll();
+    await membership.leave().catch((err: unknown) => log.warn({ err }, 'could not leave the cluster; the lease will run out'));
+    await database.close();
+  }
+}

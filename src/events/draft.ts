@@ -1,0 +1,138 @@
+import type { Platform } from '../cluster/platform.js';
+import { DAY } from '../common/clock.js';
+import { fieldError, SurehookError } from '../common/errors.js';
+import type { Key } from '../common/keys.js';
+import { MAX_DELIVERIES_PER_PUBLISH } from '../common/limits.js';
+import type { Routes } from '../endpoints/directory.js';
+import type { Endpoint } from '../endpoints/endpoint.js';
+import { PayloadReader } from '../endpoints/filter.js';
+import type { Commit, NewEvent } from '../storage/commit.js';
+import type { KeyHolder } from '../storage/event-store.js';
+
+export interface Receipt {
+  id: string;
+  deliveries: number;
+  duplicate: boolean;
+}
+
+/** How one publish ends, if its draft commits. */
+export type Outcome = Receipt[] | SurehookError;
+
+type Holder = Pick<KeyHolder, 'type' | 'ordering_key' | 'data'> & { receipt: Receipt };
+
+/** Enough to share a commit's fixed cost, and few enough to keep it short. */
+const DELIVERIES_PER_COMMIT = 10_000;
+const EVENTS_PER_COMMIT = 2000;
+const BYTES_PER_COMMIT = 8_000_000;
+
+function keyName(tenant: string, idempotencyKey: string | null): string {
+  return `${tenant}\n${idempotencyKey}`;
+}
+
+function isSameContent(event: NewEvent, holder: Omit<Holder, 'receipt'>): boolean {
+  return event.type === holder.type && event.orderingKey === holder.ordering_key && !!holder.data?.equals(event.data);
+}
+
+/** Publishes that will share a commit: routed, given their keys, and cleared of duplicates. */
+export class Draft {
+  readonly keys: Key[] = [];
+  readonly ids: string[] = [];
+  readonly events: NewEvent[] = [];
+  readonly deliveries: Commit['deliveries'] = { events: [], endpoints: [], ordered: [] };
+  readonly endpoints = new Set<Key>();
+  /** One for each publish that was added. */
+  readonly outcomes: Outcome[] = [];
+  private readonly holders = new Map<string, Holder>();
+  private readonly disabledBefore: number;
+  private bytes = 0;
+
+  constructor(
+    private readonly platform: Platform,
+    readonly routes: Routes,
+    stored: KeyHolder[],
+  ) {
+    this.disabledBefore = platform.clock.now() - platform.settings.retentionDays * DAY;
+    for (const holder of stored) {
+      const receipt = { id: platform.eventIds.format(holder.key), deliveries: holder.deliveries, duplicate: true };
+      this.holders.set(keyName(holder.tenant, holder.idempotency_key), { ...holder, receipt });
+    }
+  }
+
+  get isFull(): boolean {
+    const { events, deliveries, bytes } = this;
+    return events.length >= EVENTS_PER_COMMIT || deliveries.events.length >= DELIVERIES_PER_COMMIT || bytes >= BYTES_PER_COMMIT;
+  }
+
+  /** Adds all of one publish's events, or none of them. */
+  add(events: NewEvent[]): void {
+    const targets = this.findConflict(events) ?? this.routeAll(events);
+    this.outcomes.push(
+      targets instanceof SurehookError ? targets : events.map((event, i) => this.addEvent(event, targets[i] as Endpoint[])),
+    );
+  }
+
+  private findConflict(events: NewEvent[]): SurehookError | undefined {
+    let earlier: Map<string, Omit<Holder, 'receipt'>> | undefined;
+    for (const [index, event] of events.entries()) {
+      if (event.idempotencyKey === null) continue;
+      const name = keyName(event.tenant, event.idempotencyKey);
+      const holder = this.holders.get(name) ?? earlier?.get(name);
+      if (holder && !isSameContent(event, holder)) {
+        const field = events.length > 1 ? `events.${index}.idempotency_key` : 'idempotency_key';
+        return fieldError('conflict', field, 'was used for an event with another type, ordering key or data. Use a new key.');
+      }
+      earlier ??= new Map();
+      earlier.set(name, { type: event.type, ordering_key: event.orderingKey, data: event.data });
+    }
+    return undefined;
+  }
+
+  private routeAll(events: NewEvent[]): Endpoint[][] | SurehookError {
+    const targets: Endpoint[][] = [];
+    let count = 0;
+    for (const event of events) {
+      const endpoints = this.route(event);
+      targets.push(endpoints);
+      count += endpoints.length;
+      if (count > MAX_DELIVERIES_PER_PUBLISH && events.length > 1) {
+        return fieldError('too_large', 'events', `a batch may make ${MAX_DELIVERIES_PER_PUBLISH} deliveries at most. Split it.`);
+      }
+    }
+    return targets;
+  }
+
+  private route({ tenant, type, data }: NewEvent): Endpoint[] {
+    let reader: PayloadReader | undefined;
+    const payload = (): PayloadReader => {
+      reader ??= new PayloadReader(data);
+      return reader;
+    };
+    const targets: Endpoint[] = [];
+    for (const endpoint of this.routes.byTenant.get(tenant)?.values() ?? []) {
+      const isLongDisabled = (endpoint.row.disabled_at ?? Infinity) < this.disabledBefore;
+      if (!isLongDisabled && endpoint.subscribesTo(type, payload)) targets.push(endpoint);
+    }
+    return targets;
+  }
+
+  private addEvent(event: NewEvent, targets: Endpoint[]): Receipt {
+    const name = event.idempotencyKey === null ? null : keyName(event.tenant, event.idempotencyKey);
+    const holder = name === null ? undefined : this.holders.get(name);
+    if (holder) return { ...holder.receipt, duplicate: true };
+
+    const index = this.events.push(event) - 1;
+    const key = this.platform.keys.next();
+    const receipt = { id: this.platform.eventIds.format(key), deliveries: targets.length, duplicate: false };
+    this.keys.push(key);
+    this.ids.push(receipt.id);
+    this.bytes += event.data.length;
+    if (name !== null) this.holders.set(name, { type: event.type, ordering_key: event.orderingKey, data: event.data, receipt });
+    for (const endpoint of targets) {
+      this.deliveries.events.push(index);
+      this.deliveries.endpoints.push(endpoint.key);
+      this.deliveries.ordered.push(endpoint.settings.ordered);
+      this.endpoints.add(endpoint.key);
+    }
+    return receipt;
+  }
+}

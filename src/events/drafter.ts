@@ -1,0 +1,52 @@
+import type { Platform } from '../cluster/platform.js';
+import type { Directory } from '../endpoints/directory.js';
+import type { Commit, NewEvent } from '../storage/commit.js';
+import type { Session } from '../storage/database.js';
+import { findKeyHolders } from '../storage/event-store.js';
+import { Draft } from './draft.js';
+import type { Meter, Tally } from './tally.js';
+
+/** Turns publishes into the events and deliveries of a commit. */
+export class Drafter {
+  constructor(
+    private readonly platform: Platform,
+    private readonly directory: Directory,
+    private readonly meter: Meter,
+  ) {}
+
+  /**
+   * Drafts as many of these publishes as fit in one commit. Most idempotency keys are new, so they are looked up,
+   * in `keysIn`, only once a commit has found one taken.
+   */
+  async draft(publishes: NewEvent[][], keysIn: Session | null): Promise<Draft> {
+    const tenants = new Set<string>();
+    for (const events of publishes) for (const event of events) tenants.add(event.tenant);
+    const keyed = keysIn ? publishes.flat().filter((event) => event.idempotencyKey !== null) : [];
+    const holders = keysIn && keyed.length > 0 ? await findKeyHolders(keysIn, keyed) : [];
+    const draft = new Draft(this.platform, await this.directory.routesOf(tenants), holders);
+    for (const events of publishes) {
+      if (draft.isFull) break;
+      draft.add(events);
+    }
+    return draft;
+  }
+
+  /** Adds the draft's counts to `tally`. Every endpoint gets a wake-up unless `rest` says otherwise. */
+  toCommit(draft: Draft, tally: Tally, rest: Partial<Commit> = {}): Commit {
+    const { keys, events, deliveries } = draft;
+    tally.accepted += events.length;
+    tally.pending += deliveries.events.length;
+    for (const { tenant, type } of events) this.meter.noteType(tally, tenant, type);
+    return {
+      now: this.platform.clock.now(),
+      fence: rest.fence ?? null,
+      routingVersion: draft.routes.version,
+      keys,
+      events,
+      deliveries,
+      wakeups: rest.wakeups ?? [...draft.endpoints],
+      settlements: rest.settlements ?? [],
+      tally: JSON.stringify(tally),
+    };
+  }
+}

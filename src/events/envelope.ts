@@ -1,0 +1,83 @@
+import { fieldError, invalid } from '../common/errors.js';
+import { repeatedField, scanDocument } from '../common/json/document.js';
+import { eachChild, JsonDepthError, OPEN_ARRAY, OPEN_OBJECT, QUOTE, readString, skipString, skipValue } from '../common/json/scanner.js';
+import { MAX_BATCH_EVENTS, MAX_EVENT_BYTES, MAX_EVENT_DEPTH } from '../common/limits.js';
+import { eventTypeProblem, nameProblem } from '../common/names.js';
+import { unknownField } from '../common/validation.js';
+import type { NewEvent } from '../storage/commit.js';
+
+/** An event as its publisher gave it. The caller's key decides what a missing tenant means. */
+export type Envelope = Omit<NewEvent, 'tenant'> & { tenant: string | undefined };
+
+const FIELDS = ['type', 'data', 'tenant', 'idempotency_key', 'ordering_key'];
+const LOWER_N = 0x6e;
+
+function skipData(bytes: Buffer, at: number, field: string): number {
+  try {
+    return skipValue(bytes, at, MAX_EVENT_DEPTH);
+  } catch (error) {
+    if (!(error instanceof JsonDepthError)) throw error;
+    throw invalid(field, `is nested more than ${MAX_EVENT_DEPTH} levels deep. Flatten it.`);
+  }
+}
+
+function readEvent(bytes: Buffer, start: number, path: string, events: Envelope[]): number {
+  const whole = path.slice(0, -1) || 'body';
+  if (bytes[start] !== OPEN_OBJECT) throw invalid(whole, 'must be a JSON object such as {"type": "order.created", "data": {}}');
+  const texts: (string | null | undefined)[] = [undefined, undefined, undefined, undefined, undefined];
+  let data: Buffer | undefined;
+  const end = eachChild(bytes, start, (name, at) => {
+    const index = FIELDS.indexOf(name);
+    if (index < 0) throw invalid(path + name.slice(0, 100), unknownField(name, FIELDS));
+    if (texts[index] !== undefined) throw repeatedField(path + name);
+    texts[index] = null;
+    if (name === 'data') {
+      data = bytes.subarray(at, skipData(bytes, at, path + name));
+      return at + data.length;
+    }
+    if (bytes[at] === LOWER_N && name !== 'tenant') return skipValue(bytes, at, 0);
+    if (bytes[at] !== QUOTE) throw invalid(path + name, 'must be a string');
+    const valueEnd = skipString(bytes, at);
+    const text = readString(bytes, at, valueEnd);
+    const problem = name === 'type' ? eventTypeProblem(text) : nameProblem(text);
+    if (problem) throw invalid(path + name, problem);
+    texts[index] = text;
+    return valueEnd;
+  });
+  if (end - start > MAX_EVENT_BYTES) {
+    throw fieldError('too_large', whole, 'an event may be 1 MiB at most. Send a link to large content.');
+  }
+  const [type, , tenant, idempotencyKey = null, orderingKey = null] = texts;
+  if (!type) throw invalid(`${path}type`, 'is required, such as "order.created"');
+  if (!data) throw invalid(`${path}data`, 'is required. Any JSON value will do, null too.');
+  events.push({ tenant: tenant ?? undefined, type, idempotencyKey, orderingKey, data });
+  return end;
+}
+
+/** Checks one event's JSON. Its `data` is a view of `bytes`, untouched. */
+export function parseEvent(bytes: Buffer): Envelope {
+  const events: Envelope[] = [];
+  scanDocument(bytes, (at) => readEvent(bytes, at, '', events));
+  return events[0] as Envelope;
+}
+
+export function parseBatch(bytes: Buffer): Envelope[] {
+  const events: Envelope[] = [];
+  let hasList = false;
+  const readList = (name: string, listAt: number): number => {
+    if (name !== 'events') throw invalid(name.slice(0, 100), unknownField(name, ['events']));
+    if (hasList) throw repeatedField(name);
+    if (bytes[listAt] !== OPEN_ARRAY) throw invalid(name, 'must be an array of events');
+    hasList = true;
+    return eachChild(bytes, listAt, (index, at) => {
+      if (events.length < MAX_BATCH_EVENTS) return readEvent(bytes, at, `events.${index}.`, events);
+      throw fieldError('too_large', name, `a batch may have ${MAX_BATCH_EVENTS} events at most. Split it.`);
+    });
+  };
+  scanDocument(bytes, (at) => {
+    if (bytes[at] !== OPEN_OBJECT) throw invalid('body', 'must be a JSON object such as {"events": []}');
+    return eachChild(bytes, at, readList);
+  });
+  if (events.length === 0) throw invalid('events', 'must have at least 1 event');
+  return events;
+}

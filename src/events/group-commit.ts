@@ -1,0 +1,219 @@
+import type { Platform } from '../cluster/platform.js';
+import { SurehookError, unavailable } from '../common/errors.js';
+import type { Key } from '../common/keys.js';
+import { MIB } from '../common/limits.js';
+import { Fifo, Limiter } from '../common/queues.js';
+import type { Directory } from '../endpoints/directory.js';
+import type { CommitResult, Fence, NewEvent } from '../storage/commit.js';
+import type { Draft, Receipt } from './draft.js';
+import type { Drafter } from './drafter.js';
+import { Handover, type Recipient } from './handover.js';
+import { type Result, ResultQueue } from './result-queue.js';
+import { type Meter, Tally } from './tally.js';
+
+interface Publish {
+  events: NewEvent[];
+  resolve(receipts: Receipt[]): void;
+  reject(error: unknown): void;
+}
+
+interface GroupCommitParts {
+  platform: Platform;
+  directory: Directory;
+  drafter: Drafter;
+  meter: Meter;
+  /** Publishes in a transaction of its own, for a publish that may be what holds its group back. */
+  publishAlone(events: NewEvent[]): Promise<Receipt[]>;
+}
+
+const MAX_WAITING_BYTES = 64 * MIB;
+/** What an event costs in memory besides its data. */
+const EVENT_OVERHEAD_BYTES = 1500;
+const EVENTS_PER_GROUP = 2000;
+/** How long results wait for a publish to ride with. */
+const RESULT_DELAY_MS = 10;
+const RETRY_DELAY_MS = 200;
+const MOST_REFUSALS = 8;
+
+/**
+ * Commits one group at a time: all the publishes and results that came while the last group was being written.
+ * A lone publish waits for nothing, and under load one sync to disk serves hundreds.
+ */
+export class GroupCommit {
+  /** Gives the lane of an endpoint if this node owns it. */
+  recipientOf: (endpoint: Key) => Recipient | undefined = () => undefined;
+  readonly results: ResultQueue;
+  private readonly waiting = new Fifo<Publish>();
+  private waitingBytes = 0;
+  private readonly loners = new Limiter(2);
+  private isFlushing = false;
+  private isUrgent = false;
+  private delayed: NodeJS.Timeout | undefined;
+  private isFailing = false;
+  private isClosed = false;
+
+  constructor(private readonly parts: GroupCommitParts) {
+    this.results = new ResultQueue(parts.platform.database.control);
+  }
+
+  get isIdle(): boolean {
+    return !this.isFlushing && this.waitingBytes === 0 && this.results.size === 0;
+  }
+
+  publish(events: NewEvent[]): Promise<Receipt[]> {
+    if (this.isClosed) return Promise.reject(unavailable('This node is stopping.'));
+    if (this.waitingBytes > MAX_WAITING_BYTES) {
+      return Promise.reject(unavailable('Events are coming faster than they can be stored. Try again shortly.'));
+    }
+    const bytes = events.reduce((sum, event) => sum + event.data.length + EVENT_OVERHEAD_BYTES, 0);
+    this.waitingBytes += bytes;
+    return new Promise((resolve, reject) => {
+      this.waiting.push({
+        events,
+        resolve: (receipts) => {
+          this.waitingBytes -= bytes;
+          resolve(receipts);
+        },
+        reject: (error) => {
+          this.waitingBytes -= bytes;
+          reject(error);
+        },
+      });
+      this.flushSoon();
+    });
+  }
+
+  settle(result: Result): void {
+    this.results.add(result);
+    // The next in its line waits for this commit.
+    if (result.line !== null && !this.isFailing) this.flushSoon();
+    else this.flushAfter(RESULT_DELAY_MS);
+  }
+
+  close(): void {
+    this.isClosed = true;
+    this.results.clear();
+    clearTimeout(this.delayed);
+  }
+
+  private flushSoon(): void {
+    this.isUrgent = true;
+    if (this.isFlushing) return;
+    this.isFlushing = true;
+    setImmediate(() => void this.flush());
+  }
+
+  private flushAfter(ms: number): void {
+    if (this.isClosed) return;
+    this.delayed ??= setTimeout(() => {
+      this.delayed = undefined;
+      if (this.results.size > 0) this.flushSoon();
+    }, ms);
+  }
+
+  private async flush(): Promise<void> {
+    while (this.isUrgent || this.waiting.size > 0) {
+      this.isUrgent = false;
+      clearTimeout(this.delayed);
+      this.delayed = undefined;
+      const publishes = this.takeGroup();
+      try {
+        await this.write(publishes);
+        this.noteSuccess();
+      } catch (error) {
+        this.noteFailure(error, publishes);
+      }
+    }
+    this.isFlushing = false;
+    if (this.results.size > 0) this.flushAfter(this.isFailing ? RETRY_DELAY_MS : RESULT_DELAY_MS);
+  }
+
+  private takeGroup(): Publish[] {
+    const publishes: Publish[] = [];
+    for (let events = 0; events < EVENTS_PER_GROUP && this.waiting.size > 0; ) {
+      const publish = this.waiting.shift() as Publish;
+      publishes.push(publish);
+      events += publish.events.length;
+    }
+    return publishes;
+  }
+
+  /** Removes each publish from the list as it answers it. */
+  private async write(publishes: Publish[]): Promise<void> {
+    const { platform, directory, drafter } = this.parts;
+    let isKeyTaken = false;
+    for (let refusals = 0; refusals < MOST_REFUSALS; ) {
+      const events = publishes.map((publish) => publish.events);
+      const draft = await drafter.draft(events, isKeyTaken ? platform.database.control : null);
+      const fence = await platform.membership.fence();
+      const { verdict } = await this.commit(draft, fence);
+      if (verdict === 'committed') {
+        publishes.splice(0, draft.outcomes.length).forEach((publish, index) => {
+          const outcome = draft.outcomes[index] as Receipt[] | SurehookError;
+          if (outcome instanceof SurehookError) publish.reject(outcome);
+          else publish.resolve(outcome);
+        });
+        if (publishes.length === 0) return;
+        continue;
+      }
+      refusals++;
+      if (verdict === 'stale_routes') await directory.refresh();
+      else if (verdict === 'key_taken') isKeyTaken = true;
+      else if (verdict === 'outdated') await this.results.dropOutdated();
+      else if (verdict === 'fenced') platform.membership.doubt(fence as Fence);
+      else this.separate(publishes, (event) => event.idempotencyKey !== null);
+    }
+    this.separate(publishes, () => true);
+  }
+
+  private async commit(draft: Draft, fence: Fence | null): Promise<CommitResult> {
+    const { platform, directory, drafter, meter } = this.parts;
+    const settlements = fence ? this.results.next() : [];
+    if (draft.events.length === 0 && settlements.length === 0) return { verdict: 'committed', routingVersion: 0, unblocked: [] };
+    const tally = new Tally();
+    for (const result of settlements) result.count(tally);
+    const handover = new Handover(draft, fence ? this.recipientOf : () => undefined);
+    const { wakeups } = handover;
+    const askedAt = platform.clock.monotonic();
+    let result: CommitResult | undefined;
+    try {
+      result = await platform.database.control.commit(drafter.toCommit(draft, tally, { fence, wakeups, settlements }));
+    } catch (error) {
+      if (fence) platform.membership.doubt(fence);
+      throw error;
+    } finally {
+      if (result?.verdict !== 'committed') {
+        handover.cancel();
+        meter.discarded(tally);
+      }
+    }
+    directory.confirm(result.routingVersion, askedAt);
+    if (result.verdict !== 'committed') return result;
+    meter.committed(tally);
+    for (const endpoint of result.unblocked) this.recipientOf(endpoint)?.wake();
+    this.results.committed(settlements);
+    handover.complete();
+    if (wakeups.length > 0) platform.hints.announce('work', wakeups);
+    return result;
+  }
+
+  private separate(publishes: Publish[], isSuspect: (event: NewEvent) => boolean): void {
+    for (const publish of publishes.splice(0)) {
+      if (!publish.events.some(isSuspect)) publishes.push(publish);
+      else this.loners.run(() => this.parts.publishAlone(publish.events)).then(publish.resolve, publish.reject);
+    }
+  }
+
+  private noteSuccess(): void {
+    if (this.isFailing) this.parts.platform.log.info('commits succeed again');
+    this.isFailing = false;
+  }
+
+  private noteFailure(error: unknown, publishes: Publish[]): void {
+    if (!this.isFailing) this.parts.platform.log.error({ err: error }, 'a commit failed');
+    this.isFailing = true;
+    // The database refused the group for what is in it, so nothing was written and one bad publish can fail alone.
+    if (!(error instanceof SurehookError)) this.separate(publishes, () => true);
+    for (const publish of publishes) publish.reject(error);
+  }
+}

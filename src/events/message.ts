@@ -1,0 +1,32 @@
+import { isoTime } from '../common/clock.js';
+import { type Key, timeOf } from '../common/keys.js';
+
+const CLOSE_OBJECT = 0x7d;
+
+/** An event on its way out. All of its deliveries share one. */
+export class Message {
+  /** `{"id":…,"type":…,"timestamp":…,"data":…}`. A copy, so it keeps no larger buffer alive. */
+  readonly body: Buffer;
+  readonly timestamp: string;
+  private readonly dataAt: number;
+
+  constructor(
+    key: Key,
+    readonly id: string,
+    readonly type: string,
+    data: Buffer,
+  ) {
+    this.timestamp = isoTime(timeOf(key));
+    // All three are ASCII that needs no escaping.
+    const head = `{"id":"${id}","type":"${type}","timestamp":"${this.timestamp}","data":`;
+    this.dataAt = head.length;
+    this.body = Buffer.allocUnsafe(head.length + data.length + 1);
+    this.body.write(head, 'latin1');
+    this.body.set(data, head.length);
+    this.body[this.body.length - 1] = CLOSE_OBJECT;
+  }
+
+  get data(): Buffer {
+    return this.body.subarray(this.dataAt, -1);
+  }
+}

@@ -1,0 +1,103 @@
+import type { Platform } from '../cluster/platform.js';
+import { SurehookError, unavailable } from '../common/errors.js';
+import { SYSTEM_TENANT } from '../common/names.js';
+import type { Directory } from '../endpoints/directory.js';
+import type { NewEvent } from '../storage/commit.js';
+import type { Transaction } from '../storage/database.js';
+import type { Outcome, Receipt } from './draft.js';
+import { Drafter } from './drafter.js';
+import { GroupCommit } from './group-commit.js';
+import { type Meter, Tally } from './tally.js';
+
+export type OperationalType =
+  | 'endpoint.circuit_opened'
+  | 'endpoint.recovered'
+  | 'endpoint.disabled'
+  | 'delivery.dead_lettered'
+  | 'source.stalled'
+  | 'source.gap'
+  | 'source.dead_lettered'
+  | 'outbox.rejected'
+  | 'price_source.circuit_opened';
+
+export interface OperationalEvent {
+  type: OperationalType;
+  /** `message` is one sentence for a person. Nothing in it may be secret, so it holds no URL. */
+  data: { message: string } & Record<string, unknown>;
+  /** Names the incident, where reporting it could be tried twice. */
+  incident?: string;
+}
+
+const MOST_TRIES = 20;
+const EVENTS_PER_DRAFT = 2000;
+
+function receiptsOf(outcome: Outcome | undefined): Receipt[] {
+  if (outcome instanceof SurehookError) throw outcome;
+  return outcome as Receipt[];
+}
+
+/** The one door by which events come in. Their fields must have been checked, as `parseEvent` does. */
+export class Publisher {
+  readonly group: GroupCommit;
+  private readonly drafter: Drafter;
+
+  constructor(
+    private readonly platform: Platform,
+    private readonly directory: Directory,
+    private readonly meter: Meter,
+  ) {
+    this.drafter = new Drafter(platform, directory, meter);
+    const publishAlone = (events: NewEvent[]): Promise<Receipt[]> =>
+      platform.database.transaction((tx) => this.publishIn(tx, events));
+    this.group = new GroupCommit({ platform, directory, meter, drafter: this.drafter, publishAlone });
+  }
+
+  /** All or nothing. Resolves once the events are on disk. */
+  publish(events: NewEvent[]): Promise<Receipt[]> {
+    return this.group.publish(events);
+  }
+
+  /** All or nothing, as part of `tx`. */
+  async publishIn(tx: Transaction, events: NewEvent[]): Promise<Receipt[]> {
+    return receiptsOf((await this.write(tx, [events]))[0]);
+  }
+
+  /** Any number of events, in order, as part of `tx`. One whose idempotency key conflicts is left out alone. */
+  async publishEachIn(tx: Transaction, events: NewEvent[]): Promise<(Receipt | SurehookError)[]> {
+    const outcomes: Outcome[] = [];
+    while (outcomes.length < events.length) {
+      const next = events.slice(outcomes.length, outcomes.length + EVENTS_PER_DRAFT);
+      outcomes.push(...(await this.write(tx, next.map((event) => [event]))));
+    }
+    return outcomes.flat();
+  }
+
+  /** Publishes an operational event, together with the change that it reports. */
+  async report(tx: Transaction, { type, data, incident }: OperationalEvent): Promise<void> {
+    const idempotencyKey = incident === undefined ? null : `${type}:${incident}`;
+    const json = Buffer.from(JSON.stringify(data));
+    await this.publishEachIn(tx, [{ tenant: SYSTEM_TENANT, type, idempotencyKey, orderingKey: null, data: json }]);
+  }
+
+  private async write(tx: Transaction, publishes: NewEvent[][]): Promise<Outcome[]> {
+    let isKeyTaken = false;
+    for (let tries = 0; tries < MOST_TRIES; tries++) {
+      const draft = await this.drafter.draft(publishes, isKeyTaken ? tx : null);
+      if (draft.events.length === 0) return draft.outcomes;
+      const tally = new Tally();
+      const commit = this.drafter.toCommit(draft, tally);
+      const { verdict } = await tx.commit(commit);
+      if (verdict === 'committed') {
+        tx.afterCommit(() => {
+          this.meter.committed(tally);
+          if (commit.wakeups.length > 0) this.platform.hints.announce('work', commit.wakeups);
+        });
+        return draft.outcomes;
+      }
+      this.meter.discarded(tally);
+      if (verdict === 'stale_routes') await this.directory.refresh();
+      if (verdict === 'key_taken') isKeyTaken = true;
+    }
+    throw unavailable('Another transaction holds the idempotency key, or keeps changing the endpoints. Try again.');
+  }
+}

@@ -1,0 +1,56 @@
+import type { Settlement } from '../storage/commit.js';
+import type { Session } from '../storage/database.js';
+import { positionOf } from '../storage/delivery-search.js';
+import { findDeliveries } from '../storage/delivery-store.js';
+import type { Tally } from './tally.js';
+
+export interface Result extends Settlement {
+  count(tally: Tally): void;
+  /** Called once it is stored, or has been found to apply no longer. */
+  onSettled(): void;
+}
+
+const RESULTS_PER_COMMIT = 2000;
+
+/** Results that wait for a commit. They stay here until one succeeds, so a failed commit loses none. */
+export class ResultQueue {
+  private results: Result[] = [];
+
+  constructor(private readonly session: Session) {}
+
+  get size(): number {
+    return this.results.length;
+  }
+
+  add(result: Result): void {
+    this.results.push(result);
+  }
+
+  next(): Result[] {
+    return this.results.slice(0, RESULTS_PER_COMMIT);
+  }
+
+  /** `results` came from `next`. */
+  committed(results: Result[]): void {
+    if (this.results[0] === results[0]) this.results.splice(0, results.length);
+    for (const result of results) result.onSettled();
+  }
+
+  /** Drops results whose delivery was erased, or was settled by a commit whose outcome was unknown. */
+  async dropOutdated(): Promise<void> {
+    const results = this.next();
+    const stored = new Map((await findDeliveries(this.session, results)).map((row) => [positionOf(row), row]));
+    const outdated = new Set(
+      results.filter((result) => {
+        const row = stored.get(positionOf(result));
+        return row?.state !== result.wasState || row.attempt_count !== result.wasAttempts;
+      }),
+    );
+    this.results = this.results.filter((result) => !outdated.has(result));
+    for (const result of outdated) result.onSettled();
+  }
+
+  clear(): void {
+    this.results = [];
+  }
+}

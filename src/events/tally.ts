@@ -1,0 +1,119 @@
+import { LRUCache } from 'lru-cache';
+import { type Clock, HOUR } from '../common/clock.js';
+import type { Key } from '../common/keys.js';
+import type { Transaction } from '../storage/database.js';
+import type { DeadReason } from '../storage/schema.js';
+import { insertTally } from '../storage/tally-store.js';
+
+/** Upper bounds, in milliseconds, of the buckets of both histograms. One more bucket holds the rest. */
+export const BUCKET_BOUNDS = [5, 10, 25, 50, 100, 250, 500, 1000, 2500, 5000, 15_000, 60_000, 600_000, 3_600_000];
+
+/** `buckets[i]` counts the values of bucket i alone. Buckets past the last one used are left out. */
+export interface Histogram {
+  sum: number;
+  buckets: number[];
+}
+
+function observe(histogram: Histogram, ms: number): void {
+  let bucket = 0;
+  while (bucket < BUCKET_BOUNDS.length && ms > (BUCKET_BOUNDS[bucket] as number)) bucket++;
+  while (histogram.buckets.length <= bucket) histogram.buckets.push(0);
+  (histogram.buckets[bucket] as number)++;
+  histogram.sum += ms;
+}
+
+function addHistogram(into: Histogram, { sum, buckets }: Histogram): void {
+  into.sum += sum;
+  buckets.forEach((count, bucket) => {
+    into.buckets[bucket] = (into.buckets[bucket] ?? 0) + count;
+  });
+}
+
+/** What one commit adds to the counts. It is stored with that commit, as JSON, so the counts are exact. */
+export class Tally {
+  accepted = 0;
+  delivered = 0;
+  /** Attempts that failed. */
+  failed = 0;
+  deadLettered = 0;
+  /** The change in the number of pending deliveries. */
+  pending = 0;
+  /** How long attempts took. */
+  readonly duration: Histogram = { sum: 0, buckets: [] };
+  /** From publish to delivered. */
+  readonly latency: Histogram = { sum: 0, buckets: [] };
+  /** By `<endpoint key>:<reason>`: dead letters made, and those that were replayed, discarded or erased. */
+  deadLetters?: Record<string, { added: number; removed: number }>;
+  /** `[tenant, type]` pairs that this node has not reported lately. */
+  types?: [string, string][];
+
+  addAttempt(durationMs: number, hasSucceeded: boolean): void {
+    observe(this.duration, durationMs);
+    if (!hasSucceeded) this.failed++;
+  }
+
+  addDelivered(latencyMs: number): void {
+    observe(this.latency, latencyMs);
+    this.delivered++;
+    this.pending--;
+  }
+
+  addDeadLetters(endpoint: Key, reason: DeadReason, count: number): void {
+    this.deadLettersOf(endpoint, reason).added += count;
+    this.deadLettered += count;
+    this.pending -= count;
+  }
+
+  removeDeadLetters(endpoint: Key, reason: DeadReason, count: number): void {
+    this.deadLettersOf(endpoint, reason).removed += count;
+  }
+
+  /** Adds the numbers and histograms of another, but not its entries by endpoint or tenant. */
+  addTotals(other: Tally): void {
+    this.accepted += other.accepted;
+    this.delivered += other.delivered;
+    this.failed += other.failed;
+    this.deadLettered += other.deadLettered;
+    this.pending += other.pending;
+    addHistogram(this.duration, other.duration);
+    addHistogram(this.latency, other.latency);
+  }
+
+  private deadLettersOf(endpoint: Key, reason: DeadReason): { added: number; removed: number } {
+    const name = `${endpoint}:${reason}`;
+    this.deadLetters ??= {};
+    this.deadLetters[name] ??= { added: 0, removed: 0 };
+    return this.deadLetters[name];
+  }
+}
+
+/** Keeps this node's own totals since it started. */
+export class Meter {
+  readonly totals = new Tally();
+  private readonly reportedTypes = new LRUCache<string, true>({ max: 20_000, ttl: HOUR });
+
+  constructor(private readonly clock: Clock) {}
+
+  /** For changes to deliveries that are not part of a `Commit`. */
+  async record(tx: Transaction, tally: Tally): Promise<void> {
+    await insertTally(tx, this.clock.now(), JSON.stringify(tally));
+    tx.afterCommit(() => this.committed(tally));
+  }
+
+  committed(tally: Tally): void {
+    this.totals.addTotals(tally);
+  }
+
+  noteType(tally: Tally, tenant: string, type: string): void {
+    const name = `${type} ${tenant}`;
+    if (this.reportedTypes.has(name)) return;
+    this.reportedTypes.set(name, true);
+    tally.types ??= [];
+    tally.types.push([tenant, type]);
+  }
+
+  /** The tally was not stored, so its types are still news. */
+  discarded(tally: Tally): void {
+    for (const [tenant, type] of tally.types ?? []) this.reportedTypes.delete(`${type} ${tenant}`);
+  }
+}

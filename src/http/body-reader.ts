@@ -1,0 +1,44 @@
+import type { IncomingMessage } from 'node:http';
+import { fieldError, invalid, type SurehookError, unavailable } from '../common/errors.js';
+import { KIB, MIB } from '../common/limits.js';
+
+const MAX_BYTES_ARRIVING = 64 * MIB;
+
+function tooLarge(maxBytes: number): SurehookError {
+  const limit = maxBytes >= MIB ? `${Math.floor(maxBytes / MIB)} MiB` : `${maxBytes / KIB} KiB`;
+  return fieldError('too_large', 'body', `may be ${limit} at most. Send less in one request.`);
+}
+
+/** Reads request bodies, bounding the memory that all of them take together. */
+export class BodyReader {
+  private arriving = 0;
+
+  /** What is left of a refused body is thrown away as it comes, so that the client can read the refusal. */
+  read(request: IncomingMessage, maxBytes: number): Promise<Buffer> {
+    return new Promise((resolve, reject) => {
+      const { 'content-length': length, 'content-encoding': encoding } = request.headers;
+      if (Number(length) > maxBytes) return reject(tooLarge(maxBytes));
+      if (encoding && encoding !== 'identity') return reject(invalid('content-encoding', 'is not supported. Send plain JSON.'));
+      let chunks: Buffer[] | null = [];
+      let size = 0;
+      const finish = (error?: SurehookError): void => {
+        if (!chunks) return;
+        this.arriving -= size;
+        if (error) reject(error);
+        else resolve(chunks.length === 1 ? (chunks[0] as Buffer) : Buffer.concat(chunks, size));
+        chunks = null;
+      };
+      request.on('data', (chunk: Buffer) => {
+        if (!chunks) return;
+        chunks.push(chunk);
+        size += chunk.length;
+        this.arriving += chunk.length;
+        if (size > maxBytes) finish(tooLarge(maxBytes));
+        else if (this.arriving > MAX_BYTES_ARRIVING && size > 64 * KIB) finish(unavailable('Too much is being sent at once. Try again shortly.'));
+      });
+      request.on('end', finish);
+      request.on('error', () => finish(invalid('body', 'ended early')));
+      if (request.destroyed) finish(invalid('body', 'ended early'));
+    });
+  }
+}

@@ -1,0 +1,36 @@
+import { randomBytes } from 'node:crypto';
+import type { ServerResponse } from 'node:http';
+import { SurehookError } from '../common/errors.js';
+import { stringifyWithRaw } from '../common/json/raw-json.js';
+import type { Logger } from '../common/logger.js';
+
+export function sendText(response: ServerResponse, status: number, contentType: string, text: string): void {
+  response.writeHead(status, ['content-type', contentType, 'content-length', String(Buffer.byteLength(text)), 'cache-control', 'no-store']);
+  response.end(text);
+}
+
+export function sendJson(response: ServerResponse, status: number, value: unknown): void {
+  if (status === 204) response.writeHead(status).end();
+  else sendText(response, status, 'application/json', response.req.method === 'GET' ? stringifyWithRaw(value) : JSON.stringify(value));
+}
+
+interface ErrorBody {
+  error: Pick<SurehookError, 'code' | 'message' | 'details'> & { request_id: string };
+}
+
+export function errorBody({ code, message, details }: SurehookError): ErrorBody {
+  return { error: { code, message, request_id: `req_${randomBytes(9).toString('hex')}`, details } };
+}
+
+export function sendError(response: ServerResponse, thrown: unknown, log: Logger): void {
+  const error =
+    thrown instanceof SurehookError ? thrown : new SurehookError('internal', 'Something went wrong here. The log has this request_id.');
+  const body = errorBody(error);
+  const { request_id } = body.error;
+  if (error !== thrown) log.error({ request_id, err: thrown }, 'a request failed');
+  else log.debug({ request_id, code: error.code }, 'a request was refused');
+  if (response.headersSent) return void response.destroy();
+  if (error.status === 401) response.setHeader('www-authenticate', 'Bearer');
+  if (error.status === 503) response.setHeader('retry-after', '1');
+  sendJson(response, error.status, body);
+}

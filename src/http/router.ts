@@ -1,0 +1,74 @@
+import type { IncomingMessage, RequestListener, ServerResponse } from 'node:http';
+import FindMyWay from 'find-my-way';
+import type { AnyOperation } from '../api/operation.js';
+import { OPERATIONS } from '../api/operations/index.js';
+import type { Services } from '../api/services.js';
+import { invalid, SurehookError } from '../common/errors.js';
+import { ApiRoutes, authenticate } from './api-routes.js';
+import { createPages } from './pages.js';
+import { sendError, sendJson, sendText } from './respond.js';
+
+type Method = AnyOperation['method'];
+type Handler = (request: IncomingMessage, response: ServerResponse, params: Record<string, string>) => Promise<void>;
+
+export const API_PREFIX = '/api/v1';
+const METHODS: Method[] = ['GET', 'POST', 'PATCH', 'DELETE'];
+
+function healthRoutes(services: Services): Record<string, Handler> {
+  const { ops, platform } = services;
+  return {
+    '/health': async (_request, response) => {
+      const health = await ops.health();
+      sendJson(response, health.status === 'unhealthy' ? 503 : 200, health);
+    },
+    '/health/live': async (_request, response) => sendJson(response, 200, { status: 'ok' }),
+    '/health/ready': async (_request, response) => {
+      const { isDraining, isSound } = platform.membership;
+      const status = isDraining ? 'stopping' : isSound ? 'ok' : 'unhealthy';
+      sendJson(response, status === 'ok' ? 200 : 503, { status });
+    },
+    '/metrics': async (request, response) => {
+      const { role, tenant } = await authenticate(services, request);
+      if (tenant !== null || role === 'publish') {
+        throw new SurehookError('forbidden', 'Metrics need an admin or read key without a tenant.');
+      }
+      const { contentType, text } = await ops.metrics();
+      sendText(response, 200, contentType, text);
+    },
+  };
+}
+
+/** A worker answers only the health and metrics routes. */
+export function createRouter(services: Services): RequestListener {
+  const { log, settings } = services.platform;
+  const isWorker = settings.role === 'worker';
+  const router = FindMyWay({ ignoreTrailingSlash: true, maxParamLength: 4096 });
+  const add = (method: Method, path: string, handler: Handler): void => router.on(method, path, () => undefined, handler);
+  for (const [path, handler] of Object.entries(healthRoutes(services))) add('GET', path, handler);
+  const api = new ApiRoutes(services);
+  for (const definition of isWorker ? [] : Object.values<AnyOperation>(OPERATIONS)) {
+    add(definition.method, API_PREFIX + definition.path, (...call) => api.serve(definition, ...call));
+  }
+  const pages = createPages(services);
+
+  const unrouted: Handler = async (request, response) => {
+    const url = request.url as string;
+    const allowed = METHODS.filter((method) => router.find(method, url));
+    if (allowed.length > 0) {
+      response.setHeader('allow', allowed.join(', '));
+      throw new SurehookError('method_not_allowed', `This path takes ${allowed.join(' or ')}.`);
+    }
+    if (isWorker) throw new SurehookError('not_found', 'This node is a worker. Call one with the role api or all.');
+    if (!url.startsWith('/api/') && (await pages(request, response))) return;
+    throw new SurehookError('not_found', 'No such route. /docs lists them all.');
+  };
+
+  return (request, response) => {
+    const route = router.find(request.method === 'HEAD' ? 'GET' : (request.method as Method), request.url as string);
+    const handler: Handler = route?.store ?? unrouted;
+    const params = route?.params as Record<string, string>;
+    const hasNul = request.url?.includes('%00');
+    const handled = hasNul ? Promise.reject(invalid('url', 'must not hold a NUL character')) : handler(request, response, params);
+    handled.catch((error: unknown) => sendError(response, error, log));
+  };
+}

@@ -1,0 +1,63 @@
+import { once } from 'node:events';
+import { createServer, type Server, STATUS_CODES } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import type { Duplex } from 'node:stream';
+import type { Services } from '../api/services.js';
+import { SECOND } from '../common/clock.js';
+import { messageOf, StartupError, SurehookError } from '../common/errors.js';
+import { errorBody } from './respond.js';
+import { createRouter } from './router.js';
+
+const LIMITS = {
+  headersTimeout: 10 * SECOND,
+  requestTimeout: 30 * SECOND,
+  connectionsCheckingInterval: SECOND,
+  // Longer than the idle time of common load balancers, so that they close first.
+  keepAliveTimeout: 75 * SECOND,
+};
+
+function refuseMalformed({ code }: NodeJS.ErrnoException, socket: Duplex): void {
+  if (!socket.writable || code === 'ECONNRESET') return void socket.destroy();
+  const error =
+    code === 'ERR_HTTP_REQUEST_TIMEOUT'
+      ? new SurehookError('request_timeout', 'The request did not arrive in time.')
+      : code === 'HPE_HEADER_OVERFLOW'
+        ? new SurehookError('too_large', 'The URL and headers may be 16 KiB at most.')
+        : new SurehookError('invalid_request', 'This is not a valid HTTP request.');
+  const body = JSON.stringify(errorBody(error));
+  const head = `HTTP/1.1 ${error.status} ${STATUS_CODES[error.status]}\r\nconnection: close\r\ncontent-type: application/json`;
+  socket.end(`${head}\r\ncontent-length: ${body.length}\r\n\r\n${body}`, () => socket.destroy());
+}
+
+export class HttpServer {
+  private readonly server: Server;
+
+  constructor(services: Services) {
+    const route = createRouter(services);
+    this.server = createServer(LIMITS, (request, response) => {
+      // Sends a client that keeps its connection on to another node.
+      if (services.platform.membership.isDraining) response.setHeader('connection', 'close');
+      route(request, response);
+    });
+    this.server.on('clientError', refuseMalformed);
+  }
+
+  /** Gives the URL at which it listens. */
+  async listen(host: string, port: number): Promise<string> {
+    try {
+      await once(this.server.listen({ host, port, backlog: 4096 }), 'listening');
+    } catch (error) {
+      throw new StartupError(`Cannot listen on ${host}:${port} (${messageOf(error)}). Set SUREHOOK_HOST or SUREHOOK_PORT.`);
+    }
+    const address = this.server.address() as AddressInfo;
+    return `http://${host.includes(':') ? `[${host}]` : host}:${address.port}`;
+  }
+
+  /** Takes no more connections, and lets requests that have begun end until the signal aborts. */
+  async close(deadline: AbortSignal): Promise<void> {
+    if (!this.server.listening) return;
+    const closing = setInterval(() => (deadline.aborted ? this.server.closeAllConnections() : this.server.closeIdleConnections()), 20);
+    await new Promise((resolve) => this.server.close(resolve));
+    clearInterval(closing);
+  }
+}

@@ -1,0 +1,23 @@
+export interface PriceCircuit {
+  source: string;
+  open: boolean;
+  open_until: string | null;
+  reason: string | null;
+}
+
+export interface Gauge {
+  /** Without the prefix `surehook_`. */
+  name: string;
+  help: string;
+  values: { labels?: Record<string, string>; value: number }[];
+}
+
+export interface FeatureReport {
+  /** Each makes the node `degraded`. Health needs no key, so they say nothing of any tenant. */
+  problems: string[];
+  priceCircuits?: PriceCircuit[];
+  gauges?: Gauge[];
+}
+
+/** Asked on each health check and scrape, so it must be cheap. */
+export type FeatureProbe = () => Promise<FeatureReport>;

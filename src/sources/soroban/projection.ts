@@ -1,0 +1,3 @@
+export interface Projection {
+  apply(event: never, tx: never): unknown;
+}

@@ -1,0 +1,92 @@
+import { type Key, LAST_KEY } from '../common/keys.js';
+import type { Session, Transaction } from './database.js';
+import { isAmong } from './query-builder.js';
+import type { EndpointRow } from './schema.js';
+
+export type ListedEndpointRow = EndpointRow & { circuit_opened_at: number | null; condition: string | null };
+
+export interface EndpointFilter {
+  tenant?: string;
+  status?: EndpointRow['status'];
+  /** Only those whose circuit is not closed. */
+  tripped?: boolean;
+}
+
+/**
+ * The first step of every change to an endpoint. The row it locks makes changes commit in the order of their versions,
+ * which is what lets a node ask for "every change after the last one I saw".
+ */
+export async function nextRoutingVersion({ db }: Transaction): Promise<number> {
+  const { value } = await db
+    .updateTable('sequences')
+    .set((row) => ({ value: row('value', '+', 1) }))
+    .where('name', '=', 'routing_version')
+    .returning('value')
+    .executeTakeFirstOrThrow();
+  return value;
+}
+
+export async function readRoutingVersion({ db }: Session): Promise<number> {
+  const query = db.selectFrom('sequences').select('value').where('name', '=', 'routing_version');
+  return (await query.executeTakeFirstOrThrow()).value;
+}
+
+export async function insertEndpoint({ db }: Transaction, row: EndpointRow): Promise<void> {
+  await db.insertInto('endpoints').values(row).execute();
+  await db.insertInto('lanes').values({ endpoint: row.key }).execute();
+}
+
+export async function updateEndpoint({ db }: Transaction, row: EndpointRow): Promise<void> {
+  const { key, tenant, status, version, settings, secrets, disabled_at, disabled_reason, updated_at } = row;
+  await db
+    .updateTable('endpoints')
+    .set({ tenant, status, version, settings, secrets, disabled_at, disabled_reason, updated_at })
+    .where('key', '=', key)
+    .execute();
+}
+
+/** Deleted ones too. */
+export function findEndpoints(session: Session, keys: Key[]): Promise<ListedEndpointRow[]> {
+  return session.db
+    .selectFrom('endpoints')
+    .innerJoin('lanes', 'lanes.endpoint', 'endpoints.key')
+    .selectAll('endpoints')
+    .select(['circuit_opened_at', 'condition'])
+    .where(isAmong(session, 'key', keys))
+    .execute();
+}
+
+export function listEndpoints(
+  { db }: Session,
+  { tenant, status, tripped }: EndpointFilter,
+  before: Key | undefined,
+  limit: number,
+): Promise<ListedEndpointRow[]> {
+  let query = db
+    .selectFrom('endpoints')
+    .innerJoin('lanes', 'lanes.endpoint', 'endpoints.key')
+    .selectAll('endpoints')
+    .select(['circuit_opened_at', 'condition'])
+    .where('key', '<', before ?? LAST_KEY)
+    .where('status', status ? '=' : '!=', status ?? 'deleted');
+  if (tenant !== undefined) query = query.where('tenant', '=', tenant);
+  if (tripped !== undefined) query = query.where('circuit_opened_at', tripped ? 'is not' : 'is', null);
+  return query.orderBy('key', 'desc').limit(limit).execute();
+}
+
+export function endpointsOfTenants(session: Session, tenants: string[]): Promise<EndpointRow[]> {
+  return session.db
+    .selectFrom('endpoints')
+    .selectAll()
+    .where(isAmong(session, 'tenant', tenants, 'texts'))
+    .where('status', '!=', 'deleted')
+    .execute();
+}
+
+export function endpointsChangedAfter({ db }: Session, version: number, limit: number): Promise<EndpointRow[]> {
+  return db.selectFrom('endpoints').selectAll().where('version', '>', version).orderBy('version').limit(limit).execute();
+}
+
+export async function tenantOfEndpoint({ db }: Session, key: Key): Promise<string | undefined> {
+  return (await db.selectFrom('endpoints').select('tenant').where('key', '=', key).executeTakeFirst())?.tenant;
+}

@@ -1,0 +1,103 @@
+import { sql } from 'kysely';
+import type { Fence } from './commit.js';
+import type { Session, Transaction } from './database.js';
+import { databaseNow, isAmong } from './query-builder.js';
+import type { NodeRow } from './schema.js';
+
+export interface ClusterNode extends NodeRow {
+  expired: boolean;
+  leases: string[];
+}
+
+/** Gives the database's time, or nothing if the slot is taken. */
+export async function insertNode(
+  session: Session,
+  node: Pick<NodeRow, 'id' | 'slot' | 'role' | 'host'>,
+  leaseMs: number,
+): Promise<number | undefined> {
+  const now = databaseNow(session);
+  const row = await session.db
+    .insertInto('nodes')
+    .values({ ...node, epoch: 0, draining: 0, started_at: now, expires_at: sql`${now} + ${leaseMs}` })
+    .onConflict((conflict) => conflict.doNothing())
+    .returning('started_at')
+    .executeTakeFirst();
+  return row?.started_at;
+}
+
+/** Gives the database's time, or nothing if the node has been removed. */
+export async function renewNode(
+  session: Session,
+  id: string,
+  leaseMs: number,
+  isDraining: boolean,
+): Promise<number | undefined> {
+  const row = await session.db
+    .updateTable('nodes')
+    .set({ expires_at: sql`${databaseNow(session)} + ${leaseMs}`, draining: isDraining ? 1 : 0 })
+    .where('id', '=', id)
+    .returning('expires_at')
+    .executeTakeFirst();
+  return row && row.expires_at - leaseMs;
+}
+
+/** Waits for writes under the old epoch to end, and keeps later ones out. False if the node has been removed. */
+export async function raiseEpoch({ db }: Session, { node, epoch }: Fence): Promise<boolean> {
+  const update = db.updateTable('nodes').set({ epoch }).where('id', '=', node).where('epoch', '<=', epoch);
+  return (await update.returning('id').execute()).length > 0;
+}
+
+/** While `tx` lasts, the node cannot be removed and its epoch cannot change. */
+export async function holdFence({ db }: Transaction, { node, epoch }: Fence): Promise<boolean> {
+  const query = db.selectFrom('nodes').select('id').where('id', '=', node).where('epoch', '=', epoch);
+  return (await query.forKeyShare().execute()).length > 0;
+}
+
+export async function listNodes(session: Session): Promise<ClusterNode[]> {
+  const rows = await session.db
+    .selectFrom('nodes')
+    .leftJoin('leases', 'leases.node', 'nodes.id')
+    .selectAll('nodes')
+    .select(['leases.name as lease', databaseNow(session).as('now')])
+    .orderBy('nodes.started_at')
+    .execute();
+  const nodes = new Map<string, ClusterNode>();
+  for (const { lease, now, ...row } of rows) {
+    const node = nodes.get(row.id) ?? { ...row, expired: session.dialect === 'postgres' && row.expires_at < now, leases: [] };
+    nodes.set(row.id, node);
+    if (lease !== null) node.leases.push(lease);
+  }
+  return [...nodes.values()];
+}
+
+/** Frees all that these nodes held. With `which: 'expired'` it spares those that have renewed or are writing. */
+export async function removeNodes(tx: Transaction, ids: string[], which: 'expired' | 'all'): Promise<void> {
+  const now = databaseNow(tx);
+  const chosen = tx.db.selectFrom('nodes').select('id').where(isAmong(tx, 'id', ids, 'texts')).forUpdate();
+  const locked = which === 'all' ? chosen : chosen.where('expires_at', '<', now).skipLocked();
+  const gone = (await locked.execute()).map((node) => node.id);
+  if (gone.length === 0) return;
+  await tx.db.deleteFrom('nodes').where('id', 'in', gone).execute();
+  await tx.db.deleteFrom('leases').where('node', 'in', gone).execute();
+  await tx.db.updateTable('lanes').set({ node: null, due_at: now, active_until: now }).where('node', 'in', gone).execute();
+}
+
+/** Call it under `holdFence`, so that no lease outlives its node. */
+export async function acquireLease(tx: Transaction, name: string, node: string): Promise<boolean> {
+  await tx.db
+    .insertInto('leases')
+    .values({ name, node })
+    .onConflict((conflict) => conflict.doNothing())
+    .execute();
+  return holdLease(tx, name, node);
+}
+
+/** While `tx` lasts, the lease cannot pass to another node. */
+export async function holdLease({ db }: Transaction, name: string, node: string): Promise<boolean> {
+  const query = db.selectFrom('leases').select('name').where('name', '=', name).where('node', '=', node);
+  return (await query.forKeyShare().execute()).length > 0;
+}
+
+export async function releaseLease({ db }: Session, name: string, node: string): Promise<void> {
+  await db.deleteFrom('leases').where('name', '=', name).where('node', '=', node).execute();
+}

@@ -1,0 +1,16 @@
+import type { Logger } from '../common/logger.js';
+import type { Settings } from '../common/settings.js';
+import type { Database } from './database.js';
+
+/** Opens the store that the settings name, loading only its driver. It is not migrated yet. */
+export async function openDatabase(
+  settings: Pick<Settings, 'databaseUrl' | 'databasePoolSize' | 'dataDir'>,
+  log: Logger,
+): Promise<Database> {
+  if (settings.databaseUrl) {
+    const { openPostgres } = await import('./postgres/postgres-database.js');
+    return openPostgres(settings.databaseUrl, settings.databasePoolSize, log);
+  }
+  const { openSqlite } = await import('./sqlite/sqlite-database.js');
+  return openSqlite(settings.dataDir);
+}

@@ -1,0 +1,114 @@
+import { INLINE_RECORD_LENGTH, PLACES_PER_COMMIT } from '../commit.js';
+import { ERASED_TENANT, State } from '../schema.js';
+
+const IS_PENDING = `s.state between ${State.fresh} and ${State.blocked}`;
+const IS_INLINE = `(s.was_attempts = 0 and s.state = ${State.delivered} and length(s.record) <= ${INLINE_RECORD_LENGTH})`;
+
+const INSERT_EVENTS = `
+  insert into surehook.events (key, tenant, type, idempotency_key, ordering_key, data)
+  select e.key, e.tenant, e.type, e.idempotency_key, e.ordering_key, substring(p_data from e.start for e.size)
+  from (select unnest(e_key) key, unnest(e_tenant) tenant, unnest(e_type) type, unnest(e_idempotency) idempotency_key,
+               unnest(e_ordering) ordering_key, unnest(e_start) as start, unnest(e_size) size) e`;
+
+/**
+ * The PostgreSQL form of a `Commit`. As a function it takes one round trip, and it keeps its plans and planner settings
+ * behind a pooler, where prepared statements and `set` do not last. Running nodes call it by name, so a change to it
+ * needs a new name and a migration.
+ */
+export const CREATE_COMMIT_FUNCTION = `
+create function surehook.commit_v1(
+  p_now bigint, p_node text, p_epoch int, p_routing_version bigint, p_tally text, p_wakeups bigint[], p_data bytea,
+  e_key bigint[], e_tenant text[], e_type text[], e_idempotency text[], e_ordering text[], e_start int[], e_size int[],
+  d_event bigint[], d_endpoint bigint[], d_tenant text[], d_line text[], d_index int[],
+  s_event bigint[], s_endpoint bigint[], s_was_state int[], s_was_attempts int[], s_line text[], s_state int[],
+  s_due_at bigint[], s_reason text[], s_record text[], s_code int[], s_error text[],
+  out verdict text, out routing_version bigint, out unblocked bigint[]
+) language plpgsql
+set plan_cache_mode = force_generic_plan set jit = off set lock_timeout = '250ms'
+set enable_seqscan = off set enable_bitmapscan = off set enable_hashjoin = off set enable_mergejoin = off
+as $$
+declare
+  first_place bigint;
+  settled int;
+begin
+  select value into routing_version from surehook.sequences where name = 'routing_version';
+  if p_node is not null then
+    perform from surehook.nodes where id = p_node and epoch = p_epoch for key share;
+    if not found then verdict := 'fenced'; return; end if;
+  end if;
+
+  if e_key is not null then
+    if routing_version > p_routing_version then
+      perform from (select tenant from surehook.endpoints where version > p_routing_version offset 0) changed
+      where changed.tenant = '${ERASED_TENANT}' or changed.tenant = any(e_tenant) limit 1;
+      if found then verdict := 'stale_routes'; return; end if;
+    end if;
+    if e_idempotency is null then
+      ${INSERT_EVENTS};
+    else
+      -- One order for all nodes, so that two commits with the same keys cannot deadlock.
+      ${INSERT_EVENTS} order by e.idempotency_key collate "C", e.tenant collate "C";
+    end if;
+  end if;
+
+  if d_event is not null then
+    if d_line is not null then first_place := nextval('surehook.place') * ${PLACES_PER_COMMIT}; end if;
+    insert into surehook.deliveries (event, endpoint, tenant, state, line, place)
+    select unnest(d_event), unnest(d_endpoint), unnest(d_tenant), ${State.fresh}, unnest(d_line),
+           first_place + unnest(d_index);
+  end if;
+
+  if p_wakeups is not null then
+    insert into surehook.wakeups (endpoint, nudge, created_at) select unnest(p_wakeups), 0, p_now;
+  end if;
+
+  if s_event is not null then
+    with s as (
+      select unnest(s_event) event, unnest(s_endpoint) endpoint, unnest(s_was_state) was_state,
+             unnest(s_was_attempts) was_attempts, unnest(s_state) state, unnest(s_due_at) due_at,
+             unnest(s_reason) reason, unnest(s_record) record, unnest(s_code) code, unnest(s_error) error
+    ), logged as (
+      insert into surehook.attempts (event, endpoint, number, record)
+      select event, endpoint, was_attempts + 1, record from s where record is not null and not ${IS_INLINE}
+      on conflict do nothing
+    )
+    update surehook.deliveries d set
+      state = s.state, due_at = s.due_at, reason = s.reason,
+      ended_at = case when not ${IS_PENDING} then p_now end,
+      line = case when ${IS_PENDING} then d.line end,
+      place = case when ${IS_PENDING} then d.place end,
+      attempt_count = d.attempt_count + (s.record is not null)::int,
+      last_response_code = case when s.record is null then d.last_response_code else s.code end,
+      last_error = case when s.record is null then d.last_error else s.error end,
+      first_attempt = case when ${IS_INLINE} then s.record else d.first_attempt end
+    from s, lateral (
+      -- The limit makes this one index look-up a row, whatever the planner believes of the table's size.
+      select ctid from surehook.deliveries
+      where event = s.event and endpoint = s.endpoint and state = s.was_state and attempt_count = s.was_attempts
+      limit 1
+    ) found_row
+    where d.ctid = found_row.ctid;
+    get diagnostics settled = row_count;
+    if settled < cardinality(s_event) then raise no_data_found; end if;
+  end if;
+
+  if s_line is not null then
+    with moved as (
+      update surehook.deliveries d set state = ${State.fresh}
+      from (select distinct unnest(s_endpoint) endpoint, unnest(s_line) line) l, lateral (
+        select ctid, state from surehook.deliveries where endpoint = l.endpoint and line = l.line order by place limit 1
+      ) head
+      where d.ctid = head.ctid and head.state = ${State.blocked}
+      returning d.endpoint
+    )
+    select array_agg(distinct endpoint) into unblocked from moved;
+  end if;
+
+  if p_tally is not null then insert into surehook.tallies (at, counts) values (p_now, p_tally); end if;
+  verdict := 'committed';
+exception
+  when unique_violation then verdict := 'key_taken';
+  when no_data_found then verdict := 'outdated';
+  when lock_not_available or deadlock_detected then verdict := 'busy';
+end
+$$`;

@@ -1,0 +1,102 @@
+import pg from 'pg';
+import { messageOf, StartupError, unavailable } from '../../common/errors.js';
+import type { Logger } from '../../common/logger.js';
+import { type Database, type Transaction, transact } from '../database.js';
+import { createQueryBuilder, type QueryAnswer, readInteger } from '../query-builder.js';
+import { callCommit } from './commit-call.js';
+
+/** A `pg` client or pool. */
+export interface Queryable {
+  query(config: pg.QueryConfig): Promise<pg.QueryResult>;
+}
+
+const CONTROL_CONNECTIONS = 3;
+/** Shorter than a node's lease, so a frozen node's locks are gone before others need them. */
+const BEGIN = "begin isolation level read committed; set local idle_in_transaction_session_timeout = '8s'";
+/** Lost connections, rollbacks, lack of resources, shutdowns, I/O errors, a standby, refused logins and lock waits. */
+const TRANSIENT_STATE = /^(08|40|53|57|58|25006|25P03|28|3D000|55P03)/;
+
+const OUR_TYPES = new pg.TypeOverrides();
+OUR_TYPES.setTypeParser(pg.types.builtins.INT8, readInteger);
+
+function translate(error: unknown): unknown {
+  // Read by its shape, because the caller's own copy of `pg` may have thrown it.
+  const { severity, code } = error as pg.DatabaseError;
+  const isTransient = severity ? TRANSIENT_STATE.test(code ?? '') : !(error instanceof TypeError);
+  return isTransient ? unavailable(`The database is unavailable (${code ?? messageOf(error)}).`, error) : error;
+}
+
+export function sessionOn(client: Queryable): Omit<Transaction, 'afterCommit'> {
+  async function run(text: string, values?: readonly unknown[], types?: pg.CustomTypesConfig): Promise<QueryAnswer> {
+    try {
+      const { rows = [], rowCount } = await client.query({ text, values: values as unknown[], types });
+      return { rows, changes: rowCount ?? 0 };
+    } catch (error) {
+      throw translate(error);
+    }
+  }
+  return {
+    dialect: 'postgres',
+    db: createQueryBuilder('postgres', (query) => run(query.sql, query.parameters, OUR_TYPES)),
+    commit: (commit) => callCommit((sql, parameters) => run(sql, parameters, OUR_TYPES), commit),
+    query: async (sql, params) => (await run(sql, params)).rows,
+  };
+}
+
+export function connectionOptions(url: string): pg.ClientConfig {
+  return {
+    connectionString: url,
+    fallback_application_name: 'surehook',
+    connectionTimeoutMillis: 5000,
+    keepAlive: true,
+    keepAliveInitialDelayMillis: 10_000,
+  };
+}
+
+function createPool(url: string, max: number, queryTimeoutMs: number, log: Logger): pg.Pool {
+  const pool = new pg.Pool({ ...connectionOptions(url), max, idleTimeoutMillis: 60_000, query_timeout: queryTimeoutMs });
+  // A connection that breaks fails its next query, which is where that is handled.
+  pool.on('error', (err) => log.debug({ err }, 'an idle database connection broke'));
+  pool.on('connect', (client) => client.on('error', () => undefined));
+  return pool;
+}
+
+async function transactOn<T>(pool: pg.Pool, work: (tx: Transaction) => Promise<T>): Promise<T> {
+  const client = await pool.connect().catch((error: unknown) => Promise.reject(translate(error)));
+  let isBroken = false;
+  const watched: Queryable = {
+    async query(config) {
+      if (isBroken) throw new Error('connection lost');
+      try {
+        return await client.query(config);
+      } catch (error) {
+        isBroken = (error as pg.DatabaseError).severity !== 'ERROR';
+        throw error;
+      }
+    },
+  };
+  try {
+    return await transact(sessionOn(watched), BEGIN, work);
+  } finally {
+    client.release(isBroken);
+  }
+}
+
+export async function openPostgres(url: string, poolSize: number, log: Logger): Promise<Database> {
+  const pool = createPool(url, poolSize, 30_000, log);
+  const controlPool = createPool(url, CONTROL_CONNECTIONS, 15_000, log);
+  const close = async (): Promise<void> => void (await Promise.all([pool.end(), controlPool.end()]));
+  try {
+    const { rows } = await pool.query('show server_encoding');
+    if (rows[0].server_encoding !== 'UTF8') throw new Error('the database must have the encoding UTF8');
+  } catch (error) {
+    await close();
+    throw new StartupError(`Cannot use the PostgreSQL of SUREHOOK_DATABASE_URL: ${messageOf(error)}`);
+  }
+  return {
+    ...sessionOn(pool),
+    control: sessionOn(controlPool),
+    transaction: (work) => transactOn(pool, work),
+    close,
+  };
+}

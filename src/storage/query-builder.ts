@@ -1,0 +1,106 @@
+import {
+  type CompiledQuery,
+  type DatabaseConnection,
+  DummyDriver,
+  type Expression,
+  Kysely,
+  PostgresAdapter,
+  PostgresIntrospector,
+  PostgresQueryCompiler,
+  type RawBuilder,
+  type SchemableIdentifierNode,
+  type SelectModifierNode,
+  SqliteAdapter,
+  SqliteIntrospector,
+  SqliteQueryCompiler,
+  type SqlBool,
+  sql,
+  WithSchemaPlugin,
+} from 'kysely';
+import type { Dialect, Row, Session } from './database.js';
+import type { Schema } from './schema.js';
+
+export const SCHEMA = 'surehook';
+
+export interface QueryAnswer {
+  rows: Row[];
+  changes: number;
+}
+
+export type QueryRunner = (query: CompiledQuery) => Promise<QueryAnswer>;
+
+/** SQLite has no schemas, so a prefix keeps our tables apart from those of a projection. */
+export function tableName(dialect: Dialect, table: string): string {
+  return `${SCHEMA}${dialect === 'postgres' ? '.' : '_'}${table}`;
+}
+
+class PrefixingSqliteCompiler extends SqliteQueryCompiler {
+  protected override visitSchemableIdentifier(node: SchemableIdentifierNode): void {
+    if (node.schema) this.append(tableName('sqlite', node.identifier.name));
+    else super.visitSchemableIdentifier(node);
+  }
+
+  protected override visitSelectModifier(node: SelectModifierNode): void {
+    if (node.rawModifier || node.modifier === 'Distinct') super.visitSelectModifier(node);
+  }
+}
+
+/** Connections and transactions are the caller's; Kysely only builds the statements. */
+class RunnerDriver extends DummyDriver {
+  constructor(private readonly run: QueryRunner) {
+    super();
+  }
+
+  override async acquireConnection(): Promise<DatabaseConnection> {
+    return {
+      executeQuery: async <R>(query: CompiledQuery) => {
+        const { rows, changes } = await this.run(query);
+        return { rows: rows as R[], numAffectedRows: BigInt(changes) };
+      },
+      streamQuery: () => {
+        throw new Error('Read in pages, not streams');
+      },
+    };
+  }
+}
+
+export function createQueryBuilder(dialect: Dialect, run: QueryRunner): Kysely<Schema> {
+  const [Adapter, Introspector, Compiler] =
+    dialect === 'postgres'
+      ? [PostgresAdapter, PostgresIntrospector, PostgresQueryCompiler]
+      : [SqliteAdapter, SqliteIntrospector, PrefixingSqliteCompiler];
+  return new Kysely({
+    plugins: [new WithSchemaPlugin(SCHEMA)],
+    dialect: {
+      createDriver: () => new RunnerDriver(run),
+      createAdapter: () => new Adapter(),
+      createIntrospector: (db) => new Introspector(db),
+      createQueryCompiler: () => new Compiler(),
+    },
+  });
+}
+
+/** `column in (…)` with the list as one parameter, so it may be empty or long and the statement stays the same. */
+export function isAmong(
+  { dialect }: Session,
+  column: string,
+  values: readonly (string | number)[],
+  kind: 'integers' | 'texts' = 'integers',
+): Expression<SqlBool> {
+  if (dialect === 'postgres') return sql`${sql.ref(column)} = any(${values})`;
+  const json = kind === 'integers' ? `[${values.map(BigInt).join(',')}]` : JSON.stringify(values);
+  return sql`${sql.ref(column)} in (select value from json_each(${json}))`;
+}
+
+/** The database's own time, in milliseconds. */
+export function databaseNow({ dialect }: Session): RawBuilder<number> {
+  return dialect === 'postgres'
+    ? sql`(extract(epoch from clock_timestamp()) * 1000)::bigint`
+    : sql`cast(unixepoch('subsec') * 1000 as integer)`;
+}
+
+/** An integer as JavaScript can hold it: a number if that is exact, else its digits, as every `Key` is. */
+export function readInteger(value: bigint | string): number | string {
+  const number = Number(value);
+  return Number.isSafeInteger(number) ? number : String(value);
+}

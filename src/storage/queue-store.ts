@@ -1,0 +1,154 @@
+// What a lane's owner reads and writes of its pending deliveries, besides what rides in a `Commit`.
+import { type SelectQueryBuilder, sql } from 'kysely';
+import type { Key } from '../common/keys.js';
+import { KIB } from '../common/limits.js';
+import type { Session, Transaction } from './database.js';
+import { hasKeys, oldestFirstByIndex } from './indexes.js';
+import { isAmong } from './query-builder.js';
+import { type DeadReason, PENDING_STATES, type Schema, State } from './schema.js';
+
+/** Larger payloads are left for `readEventData`, which bounds the bytes that one read can bring. */
+const READ_AHEAD_BYTES = 32 * KIB;
+
+export interface PendingRow {
+  event: Key;
+  state: State;
+  due_at: number | null;
+  attempt_count: number;
+  attempts_before: number;
+  line: string | null;
+  /** The pending delivery just ahead of it in its line. */
+  ahead: Key | null;
+  type: string;
+  size: number;
+  data: Buffer | null;
+}
+
+type Deliveries = SelectQueryBuilder<Schema, 'deliveries', object>;
+
+function deliveriesOf(session: Session, endpoint: Key, except: Key[] = []): Deliveries {
+  return session.db
+    .selectFrom('deliveries')
+    .where('endpoint', '=', endpoint)
+    .where((row) => row.not(isAmong(session, 'event', except)));
+}
+
+function inState(deliveries: Deliveries, state: State): Deliveries {
+  return deliveries.where('state', '=', state).orderBy('event', oldestFirstByIndex);
+}
+
+async function withEvents({ db }: Session, chosen: Deliveries): Promise<PendingRow[]> {
+  const page = chosen.select(['event', 'endpoint', 'state', 'due_at', 'attempt_count', 'attempts_before', 'line', 'place']);
+  return db
+    .selectFrom(page.as('page'))
+    .innerJoin('events', 'events.key', 'page.event')
+    .select((row) => [
+      ...(['event', 'state', 'due_at', 'attempt_count', 'attempts_before', 'line', 'type'] as const),
+      sql<number>`length(data)`.as('size'),
+      sql<Buffer | null>`case when length(data) <= ${sql.lit(READ_AHEAD_BYTES)} then data end`.as('data'),
+      row
+        .selectFrom('deliveries as ahead')
+        .select('ahead.event')
+        .whereRef('ahead.endpoint', '=', 'page.endpoint')
+        .whereRef('ahead.line', '=', 'page.line')
+        .whereRef('ahead.place', '<', 'page.place')
+        .orderBy('ahead.place', 'desc')
+        .limit(1)
+        .as('ahead'),
+    ])
+    .execute();
+}
+
+export async function readFresh(session: Session, endpoint: Key, except: Key[], limit: number): Promise<PendingRow[]> {
+  const rows = await withEvents(session, inState(deliveriesOf(session, endpoint, except), State.fresh).limit(limit));
+  return rows.sort((a, b) => (a.event < b.event ? -1 : 1));
+}
+
+export function readDueRetries(
+  session: Session,
+  endpoint: Key,
+  except: Key[],
+  limit: number,
+  now: number,
+): Promise<PendingRow[]> {
+  const due = deliveriesOf(session, endpoint, except).where('due_at', '<=', now);
+  return withEvents(session, due.orderBy('due_at').limit(limit));
+}
+
+export async function nextRetryAfter(session: Session, endpoint: Key, time: number): Promise<number | null> {
+  const later = deliveriesOf(session, endpoint).where('due_at', '>', time).orderBy('due_at');
+  return (await later.select('due_at').limit(1).executeTakeFirst())?.due_at ?? null;
+}
+
+export interface NextWaiting {
+  row: PendingRow;
+  /** Pass it as `after` to get the next one. */
+  cursor: Key;
+}
+
+/** The first waiting delivery after the event `after`, due or not; or, if that is in a line, the head of the line. */
+export async function readNextWaiting(session: Session, endpoint: Key, after: Key): Promise<NextWaiting | undefined> {
+  const later = deliveriesOf(session, endpoint).where('event', '>', after).limit(1);
+  const [fresh] = await withEvents(session, inState(later, State.fresh));
+  const [retry] = await withEvents(session, inState(later, State.retrying));
+  const next = fresh && retry && retry.event < fresh.event ? retry : (fresh ?? retry);
+  if (!next?.ahead) return next && { row: next, cursor: next.event };
+  const head = deliveriesOf(session, endpoint).where('line', '=', next.line).orderBy('place').limit(1);
+  const [row = next] = await withEvents(session, head);
+  return { row, cursor: next.event };
+}
+
+export async function readEventData({ db }: Session, event: Key): Promise<Buffer | undefined> {
+  return (await db.selectFrom('events').select('data').where('key', '=', event).executeTakeFirst())?.data;
+}
+
+async function firstEvents(chosen: Deliveries, limit: number): Promise<Key[]> {
+  return (await chosen.select('event').limit(limit).forUpdate().execute()).map((row) => row.event);
+}
+
+/** Locks up to `limit` pending deliveries and gives their events. Followers come first, so a line keeps its head. */
+export async function lockPending(tx: Transaction, endpoint: Key, except: Key[], limit: number): Promise<Key[]> {
+  for (const state of PENDING_STATES.toReversed()) {
+    const events = await firstEvents(inState(deliveriesOf(tx, endpoint, except), state), limit);
+    if (events.length > 0) return events;
+  }
+  return [];
+}
+
+/** Makes them dead letters if there is a reason, else cancels them. */
+export function endDeliveries(
+  tx: Transaction,
+  endpoint: Key,
+  events: Key[],
+  reason: DeadReason | null,
+  now: number,
+): Promise<void> {
+  const state = reason ? State.dead : State.cancelled;
+  return updateDeliveries(tx, endpoint, events, { state, reason, ended_at: now, due_at: null, line: null, place: null });
+}
+
+/** Makes the next `limit` retries after the event `after` due, and gives their events. */
+export async function hastenRetries(
+  tx: Transaction,
+  endpoint: Key,
+  after: Key,
+  limit: number,
+  now: number,
+): Promise<Key[]> {
+  const events = await firstEvents(inState(deliveriesOf(tx, endpoint).where('event', '>', after), State.retrying), limit);
+  await updateDeliveries(tx, endpoint, events, { due_at: now });
+  return events;
+}
+
+export async function unblockFollowers(tx: Transaction, endpoint: Key, limit: number): Promise<number> {
+  const events = await firstEvents(inState(deliveriesOf(tx, endpoint), State.blocked), limit);
+  await updateDeliveries(tx, endpoint, events, { state: State.fresh, line: null, place: null });
+  return events.length;
+}
+
+type DeliveryChange = Partial<Pick<Schema['deliveries'], 'state' | 'reason' | 'ended_at' | 'due_at' | 'line' | 'place'>>;
+
+async function updateDeliveries(tx: Transaction, endpoint: Key, events: Key[], change: DeliveryChange): Promise<void> {
+  const keys = events.map((event) => ({ event, endpoint }));
+  await tx.db.updateTable('deliveries').set(change).where(hasKeys(tx, keys)).execute();
+}

@@ -1,0 +1,47 @@
+/** Where a newest-first listing stands: the digits of one or more keys. Positions compare as text. */
+export type Position = string;
+
+export interface Stretch<Row> {
+  /** Matching rows, newest first. */
+  rows: Row[];
+  /** Everything from here up has been examined. Null when the end was reached. */
+  reached: Position | null;
+}
+
+/** Walks one index from just below `before`, examining at most `WINDOW` rows, until it has `wanted` that match. */
+export type Walk<Row> = (before: Position, wanted: number) => Promise<Stretch<Row>>;
+
+export const WINDOW = 2000;
+const TIME_LIMIT_MS = 50;
+
+/**
+ * Collects up to `limit` rows. Each walk alone would find them all; they take turns, so that the most selective
+ * filter sets the pace. When the time is up, the page is cut short and `reached` says where to go on.
+ */
+export async function scan<Row>(
+  walks: Walk<Row>[],
+  positionOf: (row: Row) => Position,
+  before: Position,
+  limit: number,
+): Promise<Stretch<Row>> {
+  const deadline = performance.now() + TIME_LIMIT_MS;
+  const rows: Row[] = [];
+  let reached: Position | null = before;
+  for (let turn = 0; reached !== null && (turn < walks.length || performance.now() < deadline); turn++) {
+    const stretch: Stretch<Row> = await (walks[turn % walks.length] as Walk<Row>)(reached, limit + 1 - rows.length);
+    rows.push(...stretch.rows);
+    if (rows.length > limit) return { rows: rows.slice(0, limit), reached: positionOf(rows[limit - 1] as Row) };
+    reached = stretch.reached;
+  }
+  return { rows, reached };
+}
+
+/** One walk over several disjoint ranges. It gets as far as the slowest of them. */
+export function merged<Row>(walks: Walk<Row>[], positionOf: (row: Row) => Position): Walk<Row> {
+  return async (before, wanted) => {
+    const stretches = await Promise.all(walks.map((walk) => walk(before, wanted)));
+    const reached = stretches.reduce((most, { reached }) => (reached && reached > most ? reached : most), '');
+    const rows = stretches.flatMap((stretch) => stretch.rows).filter((row) => positionOf(row) >= reached);
+    return { rows: rows.sort((a, b) => (positionOf(a) < positionOf(b) ? 1 : -1)), reached: reached || null };
+  };
+}

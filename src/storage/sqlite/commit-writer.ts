@@ -1,0 +1,121 @@
+import type Sqlite from 'better-sqlite3';
+import type { Key } from '../../common/keys.js';
+import { type CommitColumns, type CommitResult, INLINE_RECORD_LENGTH, PLACES_PER_COMMIT, type Verdict } from '../commit.js';
+import { ERASED_TENANT, isPending, State } from '../schema.js';
+
+const STATEMENTS = {
+  routingVersion: "select value from surehook_sequences where name = 'routing_version'",
+  fence: 'select 1 from surehook_nodes where id = ? and epoch = ?',
+  changedRoute: `select 1 from surehook_endpoints indexed by surehook_endpoints_by_version
+    where version > ? and (tenant = '${ERASED_TENANT}' or tenant in (select value from json_each(?)))`,
+  nextPlace: "update surehook_sequences set value = value + 1 where name = 'place' returning value",
+  insertEvent: `insert into surehook_events (key, tenant, type, idempotency_key, ordering_key, data)
+    values (?, ?, ?, ?, ?, ?)`,
+  insertDelivery: `insert into surehook_deliveries (event, endpoint, tenant, state, line, place)
+    values (?, ?, ?, ${State.fresh}, ?, ?)`,
+  insertWakeup: 'insert into surehook_wakeups (endpoint, nudge, created_at) values (?, 0, ?)',
+  insertAttempt: 'insert into surehook_attempts (event, endpoint, number, record) values (?, ?, ?, ?)',
+  insertTally: 'insert into surehook_tallies (at, counts) values (?, ?)',
+  settleAttempt: `update surehook_deliveries
+    set state = ?, due_at = ?, reason = ?, ended_at = ?, attempt_count = attempt_count + 1,
+        last_response_code = ?, last_error = ?, first_attempt = coalesce(?, first_attempt)
+    where event = ? and endpoint = ? and +state = ? and attempt_count = ?`,
+  settleWithoutAttempt: `update surehook_deliveries set state = ?, due_at = ?, reason = ?, ended_at = ?
+    where event = ? and endpoint = ? and +state = ? and attempt_count = ?`,
+  leaveLine: 'update surehook_deliveries set line = null, place = null where event = ? and endpoint = ?',
+  unblockHead: `update surehook_deliveries set state = ${State.fresh}
+    where endpoint = :endpoint and +state = ${State.blocked} and event =
+      (select event from surehook_deliveries where endpoint = :endpoint and line = :line order by place limit 1)`,
+};
+
+class Refusal extends Error {
+  constructor(readonly verdict: Verdict) {
+    super(verdict);
+  }
+}
+
+/** The SQLite form of a `Commit`. Inside a transaction it works under a savepoint. */
+export class CommitWriter {
+  private readonly statements: Record<keyof typeof STATEMENTS, Sqlite.Statement>;
+  private readonly writeAtomically: (commit: CommitColumns, routingVersion: number) => Key[];
+
+  constructor(handle: Sqlite.Database) {
+    const prepared = Object.entries(STATEMENTS).map(([name, sql]) => [name, handle.prepare(sql)]);
+    this.statements = Object.fromEntries(prepared);
+    this.writeAtomically = handle.transaction(this.writeAll.bind(this)).immediate;
+  }
+
+  write(commit: CommitColumns): CommitResult {
+    const routingVersion = this.statements.routingVersion.pluck().get() as number;
+    try {
+      return { verdict: 'committed', routingVersion, unblocked: this.writeAtomically(commit, routingVersion) };
+    } catch (error) {
+      const isKeyTaken = /^SQLITE_CONSTRAINT_(UNIQUE|PRIMARYKEY)/.test((error as { code?: string }).code ?? '');
+      if (!isKeyTaken && !(error instanceof Refusal)) throw error;
+      return { verdict: error instanceof Refusal ? error.verdict : 'key_taken', routingVersion, unblocked: [] };
+    }
+  }
+
+  private writeAll(commit: CommitColumns, routingVersion: number): Key[] {
+    const { fence, changedRoute, insertWakeup, insertTally } = this.statements;
+    if (commit.fence && !fence.get(commit.fence.node, commit.fence.epoch)) throw new Refusal('fenced');
+    const mayBeStale = commit.keys.length > 0 && routingVersion > commit.routingVersion;
+    if (mayBeStale && changedRoute.get(commit.routingVersion, JSON.stringify(commit.events.tenant))) {
+      throw new Refusal('stale_routes');
+    }
+    this.insertEvents(commit);
+    this.insertDeliveries(commit);
+    for (const endpoint of commit.wakeups) insertWakeup.run(endpoint, commit.now);
+    this.settle(commit);
+    if (commit.tally !== null) insertTally.run(commit.now, commit.tally);
+    return this.unblockHeads(commit);
+  }
+
+  private insertEvents({ keys, events, data }: CommitColumns): void {
+    const { tenant, type, idempotencyKey, orderingKey, size } = events;
+    let end = 0;
+    for (let i = 0; i < keys.length; i++) {
+      const start = end;
+      end += size[i] as number;
+      const bytes = data.subarray(start, end);
+      this.statements.insertEvent.run(keys[i], tenant[i], type[i], idempotencyKey[i], orderingKey[i], bytes);
+    }
+  }
+
+  private insertDeliveries({ keys, events, deliveries }: CommitColumns): void {
+    const { insertDelivery, nextPlace } = this.statements;
+    const firstPlace = deliveries.ordered.includes(true) ? (nextPlace.pluck().get() as number) * PLACES_PER_COMMIT : 0;
+    deliveries.events.forEach((event, i) => {
+      const line = deliveries.ordered[i] ? (events.orderingKey[event] ?? '') : null;
+      const place = line === null ? null : firstPlace + event;
+      insertDelivery.run(keys[event], deliveries.endpoints[i], events.tenant[event], line, place);
+    });
+  }
+
+  private settle({ settlements, now }: CommitColumns): void {
+    const { settleAttempt, settleWithoutAttempt, insertAttempt, leaveLine } = this.statements;
+    const { event, endpoint, wasState, wasAttempts, line, dueAt, reason, responseCode, error } = settlements;
+    settlements.state.forEach((state, i) => {
+      const record = settlements.record[i] ?? null;
+      const isInline = wasAttempts[i] === 0 && state === State.delivered && (record?.length ?? 0) <= INLINE_RECORD_LENGTH;
+      const endedAt = isPending(state) ? null : now;
+      const outcome = [state, dueAt[i], reason[i], endedAt];
+      const asRead = [event[i], endpoint[i], wasState[i], wasAttempts[i]];
+      const { changes } =
+        record === null
+          ? settleWithoutAttempt.run(...outcome, ...asRead)
+          : settleAttempt.run(...outcome, responseCode[i], error[i], isInline ? record : null, ...asRead);
+      if (changes === 0) throw new Refusal('outdated');
+      if (record !== null && !isInline) insertAttempt.run(event[i], endpoint[i], (wasAttempts[i] as number) + 1, record);
+      if (line[i] !== null && endedAt !== null) leaveLine.run(event[i], endpoint[i]);
+    });
+  }
+
+  private unblockHeads({ settlements }: CommitColumns): Key[] {
+    const unblocked = settlements.endpoint.filter((endpoint, i) => {
+      const line = settlements.line[i];
+      return line !== null && this.statements.unblockHead.run({ endpoint, line }).changes > 0;
+    });
+    return [...new Set(unblocked)];
+  }
+}

@@ -1,0 +1,62 @@
+import { createRequire } from 'node:module';
+import type Sqlite from 'better-sqlite3';
+import { LRUCache } from 'lru-cache';
+import { messageOf, StartupError } from '../../common/errors.js';
+import type { Row } from '../database.js';
+
+export interface Answer {
+  rows: Row[];
+  changes: number;
+}
+
+/** No one version of better-sqlite3 runs on both Node 20 and its successors. */
+function loadDriver(): typeof Sqlite {
+  const name = Number.parseInt(process.versions.node, 10) >= 22 ? 'better-sqlite3-13' : 'better-sqlite3';
+  try {
+    return createRequire(import.meta.url)(name);
+  } catch (error) {
+    throw new StartupError(
+      `Cannot load SQLite (${messageOf(error).split('\n')[0]}). Install again, with optional dependencies and ` +
+        'install scripts allowed, or set SUREHOOK_DATABASE_URL.',
+    );
+  }
+}
+
+export function openFile(file: string, options?: Sqlite.Options): Sqlite.Database {
+  const Driver = loadDriver();
+  return new Driver(file, options);
+}
+
+/** A connection that keeps its recent statements prepared. */
+export class Connection {
+  private readonly statements = new LRUCache<string, Sqlite.Statement>({ max: 300 });
+
+  constructor(readonly handle: Sqlite.Database) {}
+
+  /** An integer that a number cannot hold exactly comes back as its digits. */
+  run(sql: string, parameters: readonly unknown[]): Answer {
+    const statement = this.prepare(sql);
+    // The driver binds every number as a float, and no boolean.
+    const values = parameters.map((value) =>
+      Number.isSafeInteger(value) || typeof value === 'boolean' ? BigInt(value as number) : value,
+    );
+    if (!statement.reader) return { rows: [], changes: statement.run(values).changes };
+    const rows = statement.all(values) as Row[];
+    for (const row of rows) {
+      for (const column in row) {
+        const value = row[column];
+        if (typeof value === 'bigint') row[column] = Number.isSafeInteger(Number(value)) ? Number(value) : String(value);
+      }
+    }
+    return { rows, changes: rows.length };
+  }
+
+  private prepare(sql: string): Sqlite.Statement {
+    let statement = this.statements.get(sql);
+    if (!statement) {
+      statement = this.handle.prepare(sql).safeIntegers();
+      this.statements.set(sql, statement);
+    }
+    return statement;
+  }
+}

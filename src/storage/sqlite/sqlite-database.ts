@@ -1,0 +1,95 @@
+import { chmodSync, closeSync, existsSync, mkdirSync, openSync } from 'node:fs';
+import { join } from 'node:path';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import type Sqlite from 'better-sqlite3';
+import type { CompiledQuery } from 'kysely';
+import { messageOf, StartupError } from '../../common/errors.js';
+import { Limiter } from '../../common/queues.js';
+import { type Database, type Session, type Transaction, transact } from '../database.js';
+import { createQueryBuilder } from '../query-builder.js';
+import { type Answer, Connection, openFile } from './connection.js';
+import { translate, Writer } from './writer.js';
+
+export const DATABASE_FILE = 'surehook.db';
+const LOCK_FILE = 'surehook.lock';
+
+/** SQLite gives its log files the mode of the file that it finds. */
+function createOwnerOnly(file: string): string {
+  // Closing any descriptor of a file would drop the locks that this process holds on it.
+  if (!existsSync(file)) closeSync(openSync(file, 'a', 0o600));
+  return file;
+}
+
+/** An open exclusive transaction is a lock that the operating system releases, however the process ends. */
+function lockDataDir(dataDir: string): Sqlite.Database {
+  mkdirSync(dataDir, { recursive: true, mode: 0o700 });
+  if (!existsSync(join(dataDir, DATABASE_FILE))) chmodSync(dataDir, 0o700);
+  const lock = openFile(createOwnerOnly(join(dataDir, LOCK_FILE)), { timeout: 0 });
+  try {
+    lock.pragma('journal_mode = memory');
+    return lock.exec('begin exclusive');
+  } catch (error) {
+    lock.close();
+    if ((error as { code?: string }).code !== 'SQLITE_BUSY') throw error;
+    throw new StartupError(
+      `Another Surehook is using ${dataDir}. Stop it, or give this one its own SUREHOOK_DATA_DIR; ` +
+        'several nodes need PostgreSQL.',
+    );
+  }
+}
+
+function assemble(lock: Sqlite.Database, writer: Writer, reader: Connection): Database {
+  const turns = new Limiter(1);
+  const inTransaction: Omit<Transaction, 'afterCommit'> = {
+    dialect: 'sqlite',
+    db: createQueryBuilder('sqlite', (query) => writer.query(query.sql, query.parameters)),
+    commit: (commit) => writer.commit(commit),
+    query: async (sql, params = []) => (await writer.query(sql, params)).rows,
+  };
+
+  async function run({ query, sql, parameters }: CompiledQuery): Promise<Answer> {
+    if (query.kind !== 'SelectQueryNode') return turns.run(() => writer.query(sql, parameters));
+    // Reading blocks this thread, so a loop of reads must let other work in between.
+    await nextTurn();
+    try {
+      return reader.run(sql, parameters);
+    } catch (error) {
+      throw translate(error as Error);
+    }
+  }
+
+  const session: Session = {
+    dialect: 'sqlite',
+    db: createQueryBuilder('sqlite', run),
+    commit: (commit) => turns.run(() => writer.commit(commit)),
+  };
+  return {
+    ...session,
+    control: session,
+    transaction: (work) => turns.run(() => transact(inTransaction, 'begin immediate', work)),
+    async close() {
+      reader.handle.close();
+      await turns.run(() => writer.close());
+      lock.close();
+    },
+  };
+}
+
+export async function openSqlite(dataDir: string): Promise<Database> {
+  let lock: Sqlite.Database | undefined;
+  let writer: Writer | undefined;
+  try {
+    lock = lockDataDir(dataDir);
+    const file = createOwnerOnly(join(dataDir, DATABASE_FILE));
+    writer = new Writer(file);
+    await writer.query('select 1', []);
+    const reader = openFile(file, { readonly: true });
+    reader.pragma('cache_size = -4000');
+    return assemble(lock, writer, new Connection(reader));
+  } catch (error) {
+    await writer?.close();
+    lock?.close();
+    if (error instanceof StartupError) throw error;
+    throw new StartupError(`Cannot use ${dataDir} as SUREHOOK_DATA_DIR: ${messageOf(error)}`);
+  }
+}
