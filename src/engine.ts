@@ -54,7 +54,11 @@ export class Engine {
       const cipher = cipherOf(settings);
       const applied = await migrate(database);
       if (applied.length > 0) log.info({ migrations: applied }, 'migrated the database');
-      engine = new Engine(await createPlatform({ settings, log, clock, random, cipher, database }), apiKey, options.projection);
+      engine = new Engine(
+        await createPlatform({ settings, log, clock, random, cipher, database }),
+        apiKey,
+        options.projection,
+      );
       await engine.begin(options.listen);
       return engine;
     } catch (error) {
@@ -94,7 +98,14 @@ export class Engine {
     supervisor.start(membership);
     await adoptEncryptionKeys(services.platform);
     await services.directory.start();
-    for (const part of [this.broadcast, services.access, services.ops, services.outbox, services.soroban, services.prices]) {
+    for (const part of [
+      this.broadcast,
+      services.access,
+      services.ops,
+      services.outbox,
+      services.soroban,
+      services.prices,
+    ]) {
       await part.start();
     }
     if (listen) {
@@ -129,7 +140,9 @@ export class Engine {
     publisher.group.close();
     await sender.close();
     await supervisor.stopAll();
-    await membership.leave().catch((err: unknown) => log.warn({ err }, 'could not leave the cluster; the lease will run out'));
+    await membership
+      .leave()
+      .catch((err: unknown) => log.warn({ err }, 'could not leave the cluster; the lease will run out'));
     await database.close();
   }
 }

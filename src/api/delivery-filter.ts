@@ -26,7 +26,12 @@ export const deadLetterFilterSchema = z.strictObject({ ...sharedFields, reason: 
 export type FilterFields = z.output<typeof deliveryFilterSchema> & z.output<typeof deadLetterFilterSchema>;
 
 /** An id of the right kind that this store never gave out matches nothing. */
-function keyOf(field: string, prefix: string, id: string | undefined, parse: (id: string) => Key | undefined): Key | undefined {
+function keyOf(
+  field: string,
+  prefix: string,
+  id: string | undefined,
+  parse: (id: string) => Key | undefined,
+): Key | undefined {
   if (id === undefined) return undefined;
   if (!id.startsWith(`${prefix}_`)) throw invalid(field, `must be an id that starts with ${prefix}_`);
   return parse(id) ?? FIRST_KEY;

@@ -46,7 +46,10 @@ export function operation<In extends z.ZodType, Out extends z.ZodType, Input = z
 export function authorize({ permission }: AnyOperation, { role }: Caller): void {
   const roles: readonly string[] = ROLES_FOR[permission];
   if (!roles.includes(role)) {
-    throw new SurehookError('forbidden', `A key with the role ${role} may not do this. Use one with the role ${roles[0]}.`);
+    throw new SurehookError(
+      'forbidden',
+      `A key with the role ${role} may not do this. Use one with the role ${roles[0]}.`,
+    );
   }
 }
 

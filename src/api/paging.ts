@@ -6,7 +6,8 @@ export const noOutput = z.void();
 
 /** A query brings text, the library a number. */
 export function queryNumber(schema: z.ZodNumber): z.ZodType<number, number> {
-  const fromText = (value: unknown): unknown => (typeof value === 'string' && /^-?\d+$/.test(value) ? Number(value) : value);
+  const fromText = (value: unknown): unknown =>
+    typeof value === 'string' && /^-?\d+$/.test(value) ? Number(value) : value;
   return z.preprocess(fromText, schema) as unknown as z.ZodType<number, number>;
 }
 
@@ -16,7 +17,10 @@ export const queryBoolean = z.preprocess(
 ) as unknown as z.ZodType<boolean, boolean>;
 
 /** `keys` is how many keys a position in this list has. */
-export function pageFields(keys = 1): { limit: z.ZodDefault<z.ZodType<number, number>>; cursor: z.ZodOptional<z.ZodString> } {
+export function pageFields(keys = 1): {
+  limit: z.ZodDefault<z.ZodType<number, number>>;
+  cursor: z.ZodOptional<z.ZodString>;
+} {
   const cursor = z.string().regex(new RegExp(`^([0-8][0-9]{18}){${keys}}$`), "must be this list's last next_cursor");
   return { limit: queryNumber(z.int().min(1).max(250)).default(50), cursor: cursor.optional() };
 }
@@ -29,7 +33,10 @@ export const timeRangeFields = {
 export function pageOf<Item extends z.ZodType>(
   item: Item,
 ): z.ZodObject<{ data: z.ZodArray<Item>; next_cursor: z.ZodNullable<z.ZodString> }> {
-  const next_cursor = z.string().nullable().describe('Null on the last page. A page before it may be short, even empty.');
+  const next_cursor = z
+    .string()
+    .nullable()
+    .describe('Null on the last page. A page before it may be short, even empty.');
   return z.object({ data: z.array(item), next_cursor });
 }
 
@@ -39,5 +46,8 @@ export function toPage<Row extends { key: string }, Item>(
   limit: number,
   view: (row: Row) => Item,
 ): { data: Item[]; next_cursor: string | null } {
-  return { data: rows.slice(0, limit).map(view), next_cursor: rows.length > limit ? (rows[limit - 1] as Row).key : null };
+  return {
+    data: rows.slice(0, limit).map(view),
+    next_cursor: rows.length > limit ? (rows[limit - 1] as Row).key : null,
+  };
 }

@@ -29,7 +29,8 @@ export function operatorsOnly(): never {
 
 /** Sets `tenant` to the caller's, and refuses any other. */
 export function forceTenant(holder: { tenant?: string | null }, tenant: string, field = 'tenant'): void {
-  if ((holder.tenant ?? tenant) !== tenant) throw fieldError('forbidden', field, 'this key may use only its own tenant');
+  if ((holder.tenant ?? tenant) !== tenant)
+    throw fieldError('forbidden', field, 'this key may use only its own tenant');
   holder.tenant = tenant;
 }
 
@@ -38,7 +39,8 @@ export function byTenantField({ input }: Call<{ tenant?: string }>, tenant: stri
 }
 
 export async function byEndpoint(call: Call<unknown>, tenant: string): Promise<void> {
-  if ((await tenantOfEndpoint(call.services.platform.database, endpointKey(call))) !== tenant) throw notFound('endpoint');
+  if ((await tenantOfEndpoint(call.services.platform.database, endpointKey(call))) !== tenant)
+    throw notFound('endpoint');
 }
 
 export async function byEvent(call: Call<unknown>, tenant: string): Promise<void> {

@@ -19,8 +19,12 @@ export async function serve({ dev }: { dev?: boolean }): Promise<void> {
   const engine = await Engine.start({ settings, log, listen: true });
   const store = settings.databaseUrl ? 'postgres' : 'sqlite';
   const api_key_file = settings.apiKey ? undefined : join(settings.dataDir, KEY_FILES.apiKey);
-  log.info({ url: engine.url, version: VERSION, store, role: settings.role, api_key_file }, `listening on ${engine.url}`);
-  if (api_key_file && process.stdout.isTTY) console.log(`\n  Dashboard  ${engine.url}\n  API key    ${apiKeyOf(settings)}\n`);
+  log.info(
+    { url: engine.url, version: VERSION, store, role: settings.role, api_key_file },
+    `listening on ${engine.url}`,
+  );
+  if (api_key_file && process.stdout.isTTY)
+    console.log(`\n  Dashboard  ${engine.url}\n  API key    ${apiKeyOf(settings)}\n`);
 
   if (!stop.signal.aborted) await once(stop.signal, 'abort');
   log.info('stopping');

@@ -52,7 +52,12 @@ export class Leases {
     return (await this.membership.transaction(id, (tx) => acquireLease(tx, name, id))) ? id : null;
   }
 
-  private async serve(name: string, node: string, stop: AbortSignal, work: (term: Term) => Promise<void>): Promise<void> {
+  private async serve(
+    name: string,
+    node: string,
+    stop: AbortSignal,
+    work: (term: Term) => Promise<void>,
+  ): Promise<void> {
     const ended = new AbortController();
     const end = (): void => ended.abort();
     const transaction = <T>(fenced: (tx: Transaction) => Promise<T>): Promise<T> =>

@@ -28,7 +28,7 @@ const TASKS_PER_ROUND = 100;
 /** Long jobs, done in short steps that survive a restart. Any worker may take the next step. */
 export class Tasks implements Job {
   readonly name = 'tasks';
-  private readonly steppers = new Map<string, Stepper<never>>();
+  private readonly steppers = new Map<string, Stepper<unknown>>();
   private readonly bell = new Doorbell();
 
   constructor(private readonly parts: { database: Database; clock: Clock; keys: KeyMaker; hints: Hints }) {
@@ -36,7 +36,7 @@ export class Tasks implements Job {
   }
 
   define<Progress>(kind: string, stepper: Stepper<Progress>): TaskKind<Progress> {
-    this.steppers.set(kind, stepper);
+    this.steppers.set(kind, stepper as Stepper<unknown>);
     return {
       start: async (tx, progress, { tenant = null, total = null } = {}) => {
         const key = this.parts.keys.next();

@@ -13,10 +13,16 @@ export function readKeyFile(dataDir: string, setting: keyof typeof KEY_FILES): s
 }
 
 /** The key that is saved in the data folder, or a new one, saved there whole or not at all. */
-function savedKey<Name extends keyof typeof KEY_FILES>(settings: Settings, setting: Name, fresh: string): NonNullable<Settings[Name]> {
+function savedKey<Name extends keyof typeof KEY_FILES>(
+  settings: Settings,
+  setting: Name,
+  fresh: string,
+): NonNullable<Settings[Name]> {
   if (settings.databaseUrl) {
     const make = setting === 'apiKey' ? 'openssl rand -hex 24' : 'openssl rand -base64 32';
-    throw new StartupError(`${environmentName(setting)} is required with PostgreSQL, the same on every node. Make one with: ${make}`);
+    throw new StartupError(
+      `${environmentName(setting)} is required with PostgreSQL, the same on every node. Make one with: ${make}`,
+    );
   }
   const file = join(settings.dataDir, KEY_FILES[setting]);
   if (!existsSync(file)) {

@@ -5,7 +5,10 @@ import { StartupError } from './errors.js';
 const PREFIX = 'SUREHOOK_';
 
 /** Each setting takes its typed value, from the library, or text, from the environment. */
-function fromText<S extends z.ZodType>(convert: (text: string) => unknown, schema: S): z.ZodType<z.output<S>, z.input<S>> {
+function fromText<S extends z.ZodType>(
+  convert: (text: string) => unknown,
+  schema: S,
+): z.ZodType<z.output<S>, z.input<S>> {
   const converted = z.preprocess((value) => (typeof value === 'string' ? convert(value) : value), schema);
   return converted as unknown as z.ZodType<z.output<S>, z.input<S>>;
 }
@@ -99,7 +102,9 @@ const settingsSchema = z.strictObject({
 });
 
 export type Settings = z.output<typeof settingsSchema>;
-export type SettingsInput = Omit<z.input<typeof settingsSchema>, 'encryptionKey'> & { encryptionKey?: string | string[] };
+export type SettingsInput = Omit<z.input<typeof settingsSchema>, 'encryptionKey'> & {
+  encryptionKey?: string | string[];
+};
 
 export const SETTING_NAMES = Object.keys(settingsSchema.shape) as (keyof Settings)[];
 

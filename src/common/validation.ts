@@ -67,7 +67,10 @@ export const eventTypeSchema = checkedString(eventTypeProblem).meta({ minLength:
 
 /** An RFC 3339 time on the way in, as milliseconds. */
 export const timeInput = z.iso
-  .datetime({ offset: true, error: 'must be an RFC 3339 time, such as 2027-01-31T12:00:00Z (in a URL, write + as %2B)' })
+  .datetime({
+    offset: true,
+    error: 'must be an RFC 3339 time, such as 2027-01-31T12:00:00Z (in a URL, write + as %2B)',
+  })
   .transform((text) => Date.parse(text));
 
 export const timeOutput = z.string().meta({ format: 'date-time' });

@@ -18,7 +18,14 @@ export interface AttemptView {
   error: string | null;
 }
 
-type AttemptRecord = [startedAt: number, durationMs: number, url: string, code: number | null, body: string, error: string | null];
+type AttemptRecord = [
+  startedAt: number,
+  durationMs: number,
+  url: string,
+  code: number | null,
+  body: string,
+  error: string | null,
+];
 
 export function isSuccess({ status }: Answer): boolean {
   return status !== null && status >= 200 && status < 300;
@@ -32,7 +39,14 @@ export function errorOf(answer: Answer): string | null {
 
 /** The stored form: JSON, which can hold any text that a receiver sends. */
 export function recordOf({ startedAt, durationMs, url, answer }: Attempt): string {
-  return JSON.stringify([startedAt, durationMs, url, answer.status, answer.body, errorOf(answer)] satisfies AttemptRecord);
+  return JSON.stringify([
+    startedAt,
+    durationMs,
+    url,
+    answer.status,
+    answer.body,
+    errorOf(answer),
+  ] satisfies AttemptRecord);
 }
 
 export function viewOfRecord(record: string): AttemptView {

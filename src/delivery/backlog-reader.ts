@@ -105,7 +105,17 @@ export class BacklogReader {
     for (const { event, type, data, size, state, due_at, attempt_count, attempts_before, line, ahead } of rows) {
       if (!backlog.isNews(event)) continue;
       const message = data && new Message(event, this.context.platform.eventIds.format(event), type, data);
-      const delivery = { event, type, message, size, state, dueAt: due_at, attempts: attempt_count, attemptsBefore: attempts_before, line };
+      const delivery = {
+        event,
+        type,
+        message,
+        size,
+        state,
+        dueAt: due_at,
+        attempts: attempt_count,
+        attemptsBefore: attempts_before,
+        line,
+      };
       if (line === null || !lane.endpoint.settings.ordered) backlog.add(delivery);
       else if (!backlog.addInLine(delivery, line, ahead)) lane.settle(delivery, BLOCKED, null);
     }

@@ -31,5 +31,11 @@ export function createCore(platform: Platform): Core {
     publisher: new Publisher(platform, directory, meter),
     sender: new Sender({ guard, proxyUrl: settings.egressProxy }),
   };
-  return { ...parts, guard, lanes: new Lanes(parts), deadLetters: new DeadLetters(parts), testSends: new TestSends(parts) };
+  return {
+    ...parts,
+    guard,
+    lanes: new Lanes(parts),
+    deadLetters: new DeadLetters(parts),
+    testSends: new TestSends(parts),
+  };
 }

@@ -57,13 +57,15 @@ export class DeadLetters {
     const { platform, meter } = this.parts;
     const isOrdered = new Map<Key, boolean>();
     for (const row of await findEndpoints(tx, [...new Set(deliveries.map((delivery) => delivery.endpoint))])) {
-      if (row.status === 'active' || row.status === 'paused') isOrdered.set(row.key, new Endpoint(row).settings.ordered);
+      if (row.status === 'active' || row.status === 'paused')
+        isOrdered.set(row.key, new Endpoint(row).settings.ordered);
     }
     const inLine = deliveries.filter((delivery) => isOrdered.get(delivery.endpoint) === true);
     const free = deliveries.filter((delivery) => isOrdered.get(delivery.endpoint) === false);
     if (inLine.length + free.length === 0) return 0;
     if (free.length > 0) await store.reopenDeliveries(tx, free, platform.clock.now(), null);
-    if (inLine.length > 0) await store.reopenDeliveries(tx, inLine, platform.clock.now(), await store.reservePlaces(tx));
+    if (inLine.length > 0)
+      await store.reopenDeliveries(tx, inLine, platform.clock.now(), await store.reservePlaces(tx));
     const tally = tallyLeaving([...inLine, ...free]);
     tally.pending = inLine.length + free.length;
     await meter.record(tx, tally);
@@ -77,7 +79,10 @@ export class DeadLetters {
     await this.parts.meter.record(tx, tallyLeaving(deliveries));
   }
 
-  private withLocked(key: DeliveryKey, work: (tx: Transaction, delivery: store.FoundDelivery) => Promise<void>): Promise<void> {
+  private withLocked(
+    key: DeliveryKey,
+    work: (tx: Transaction, delivery: store.FoundDelivery) => Promise<void>,
+  ): Promise<void> {
     return this.parts.platform.database.transaction(async (tx) => {
       const [delivery] = await store.findDeliveries(tx, [key], 'lock');
       if (!delivery) throw notFound('delivery');

@@ -40,7 +40,10 @@ export class EndpointHealth {
   observe(event: Key, url: string, answer: Answer, isProbe: boolean, now: number): void {
     const { circuit } = this;
     const { random } = this.context.platform;
-    if (answer.status === GONE) return this.disable(url, 'gone');
+    if (answer.status === GONE) {
+      this.disable(url, 'gone');
+      return;
+    }
     if (!isOutage(answer)) {
       const { openedAt } = circuit;
       if (circuit.noteAnswer(isSuccess(answer))) this.noteRecovery(openedAt as number);
@@ -64,7 +67,8 @@ export class EndpointHealth {
   /** The circuit as it stands, if the database does not have it so. */
   unsaved(): SavedCondition | null {
     const current = this.circuit.save(this.context.platform.clock.now());
-    const isSame = current.condition === this.stored.condition && current.circuit_opened_at === this.stored.circuit_opened_at;
+    const isSame =
+      current.condition === this.stored.condition && current.circuit_opened_at === this.stored.circuit_opened_at;
     return isSame ? null : current;
   }
 
@@ -95,7 +99,13 @@ export class EndpointHealth {
     });
   }
 
-  private async report(tx: Transaction, type: OperationalType, time: number, what: string, more: object): Promise<void> {
+  private async report(
+    tx: Transaction,
+    type: OperationalType,
+    time: number,
+    what: string,
+    more: object,
+  ): Promise<void> {
     const { key, tenant } = this.lane.endpoint;
     const about = { endpoint_id: endpointId(key), tenant, ...more };
     tx.afterCommit(() => this.context.platform.log[type === 'endpoint.recovered' ? 'info' : 'warn'](about, type));

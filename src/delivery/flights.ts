@@ -118,7 +118,12 @@ export class Flights {
     this.lastStartAt = startedAt;
     this.context.sender.send(target.request(message, startedAt), (answer) => {
       if (turn) this.rate?.end(turn, clock.monotonic());
-      const attempt = { startedAt, durationMs: Math.max(0, clock.now() - startedAt), url: target.endpoint.settings.url, answer };
+      const attempt = {
+        startedAt,
+        durationMs: Math.max(0, clock.now() - startedAt),
+        url: target.endpoint.settings.url,
+        answer,
+      };
       if (!this.lane.isAbandoned) this.conclude(delivery, target, attempt, isProbe);
       end();
     });
@@ -152,21 +157,27 @@ export class Flights {
     }
     if (isProbe && !isSuccess(answer) && (hasMoved || isOutage(answer))) {
       this.logFailure(delivery, answer, { probe: true });
-      return lane.backlog.putBack(delivery);
+      lane.backlog.putBack(delivery);
+      return;
     }
     const number = delivery.attempts - delivery.attemptsBefore + 1;
     const fate =
       hasMoved && !isSuccess(answer)
         ? retryAt(now)
         : fateAfter(answer, number, lane.endpoint.settings.retry, now, this.context.platform.random);
-    if (!isSuccess(answer)) this.logFailure(delivery, answer, { attempt: delivery.attempts + 1, next_attempt_at: isoTime(fate.dueAt) });
+    if (!isSuccess(answer))
+      this.logFailure(delivery, answer, { attempt: delivery.attempts + 1, next_attempt_at: isoTime(fate.dueAt) });
     lane.settle(delivery, fate, attempt);
   }
 
   private logFailure({ event }: PendingDelivery, answer: Answer, more: object): void {
     const { platform } = this.context;
     const { key: endpoint, tenant } = this.lane.endpoint;
-    const fields = { ...logFields(platform, { event, endpoint }, tenant), response_code: answer.status, error: errorOf(answer) };
+    const fields = {
+      ...logFields(platform, { event, endpoint }, tenant),
+      response_code: answer.status,
+      error: errorOf(answer),
+    };
     platform.log.warn({ ...fields, ...more }, 'attempt failed');
   }
 }

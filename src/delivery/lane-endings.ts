@@ -12,10 +12,21 @@ const ROWS_PER_STEP = 500;
 
 /** The ids that lead from a log line to its delivery. No URL: it may hold a token. */
 export function logFields({ eventIds }: Platform, key: DeliveryKey, tenant: string): object {
-  return { delivery_id: deliveryId(key), event_id: eventIds.format(key.event), endpoint_id: endpointId(key.endpoint), tenant };
+  return {
+    delivery_id: deliveryId(key),
+    event_id: eventIds.format(key.event),
+    endpoint_id: endpointId(key.endpoint),
+    tenant,
+  };
 }
 
-export function logDeadLetter(platform: Platform, key: DeliveryKey, tenant: string, reason: DeadReason, error: string | null): void {
+export function logDeadLetter(
+  platform: Platform,
+  key: DeliveryKey,
+  tenant: string,
+  reason: DeadReason,
+  error: string | null,
+): void {
   platform.log.error({ ...logFields(platform, key, tenant), reason, last_error: error }, 'dead letter');
 }
 

@@ -113,7 +113,8 @@ export class Lane implements Recipient {
     if (backlog.held.has(event)) return;
     const hasRoom =
       backlog.fresh.size === 0 ||
-      (backlog.fresh.size < (isMoving ? QUEUE_WHILE_MOVING : QUEUE_WHILE_STUCK) && this.context.budget.hasRoom(isMoving));
+      (backlog.fresh.size < (isMoving ? QUEUE_WHILE_MOVING : QUEUE_WHILE_STUCK) &&
+        this.context.budget.hasRoom(isMoving));
     // Those already waiting in the database go first.
     if (isOrdered || !hasRoom || backlog.mayHaveFresh) {
       backlog.mayHaveFresh = true;
@@ -121,7 +122,17 @@ export class Lane implements Recipient {
     }
     const message = messageOf();
     const size = message.body.length;
-    backlog.add({ event, type: message.type, message, size, state: State.fresh, dueAt: null, attempts: 0, attemptsBefore: 0, line: null });
+    backlog.add({
+      event,
+      type: message.type,
+      message,
+      size,
+      state: State.fresh,
+      dueAt: null,
+      attempts: 0,
+      attemptsBefore: 0,
+      line: null,
+    });
   }
 
   handoverEnded(): void {
@@ -132,7 +143,10 @@ export class Lane implements Recipient {
   advance(): void {
     const { backlog, reader, circuit } = this;
     const now = this.context.platform.clock.now();
-    if (!this.maySend(now)) return this.standBy(now);
+    if (!this.maySend(now)) {
+      this.standBy(now);
+      return;
+    }
     if (!circuit.isOpen) reader.refill(now);
     else if (backlog.queued === 0) reader.readProbe();
     if (backlog.nextRetryAt > now) this.advanceAt(backlog.nextRetryAt, now);
@@ -157,7 +171,8 @@ export class Lane implements Recipient {
   }
 
   settle(delivery: PendingDelivery, fate: Fate, attempt: Attempt | null): void {
-    if (!this.isAbandoned) this.context.publisher.group.settle(new DeliveryResult(this.endpoint.key, delivery, fate, attempt, this));
+    if (!this.isAbandoned)
+      this.context.publisher.group.settle(new DeliveryResult(this.endpoint.key, delivery, fate, attempt, this));
   }
 
   settled(result: DeliveryResult): void {

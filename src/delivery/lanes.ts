@@ -158,7 +158,10 @@ export class Lanes implements Job {
       if (added.size > 0) {
         await directory.load([...added.keys()], (endpoint) => {
           if (platform.membership.id !== node) return;
-          this.lanes.set(endpoint.key, new Lane(this.context, node, endpoint, added.get(endpoint.key) as store.TakenLane));
+          this.lanes.set(
+            endpoint.key,
+            new Lane(this.context, node, endpoint, added.get(endpoint.key) as store.TakenLane),
+          );
         });
       }
       if (this.isDraining) this.drain();
@@ -206,7 +209,8 @@ export class Lanes implements Job {
       const dueAt = lane.dueAt(now);
       byDueTime.set(dueAt, [...(byDueTime.get(dueAt) ?? []), lane.endpoint.key]);
     }
-    for (const [due_at, endpoints] of byDueTime) await store.releaseLanes(tx, node, endpoints, { due_at, active_until: now });
+    for (const [due_at, endpoints] of byDueTime)
+      await store.releaseLanes(tx, node, endpoints, { due_at, active_until: now });
   }
 
   private noteChoreFailure(err: unknown): void {

@@ -51,7 +51,10 @@ export class Scheduler {
 
   private startSome(): void {
     this.isScheduled = false;
-    if (!this.mayStart()) return this.recheckSoon();
+    if (!this.mayStart()) {
+      this.recheckSoon();
+      return;
+    }
     const now = this.parts.platform.clock.now();
     for (let started = 0; started < STARTS_PER_TURN; ) {
       const lane = this.ready.shift();

@@ -25,7 +25,8 @@ export function parseEndpointUrl(text: string): URL {
 /** `null` restores a default, and what is not named stays. */
 function merge<T extends object>(stored: T, defaults: T, changes: { [Field in keyof T]?: T[Field] | null }): T {
   const fields = Object.keys(defaults) as (keyof T)[];
-  const pick = (field: keyof T): unknown => (changes[field] === undefined ? stored[field] : (changes[field] ?? defaults[field]));
+  const pick = (field: keyof T): unknown =>
+    changes[field] === undefined ? stored[field] : (changes[field] ?? defaults[field]);
   return Object.fromEntries(fields.map((field) => [field, pick(field)])) as T;
 }
 
@@ -35,7 +36,10 @@ function changeUrl(stored: Configuration | null, text: string | undefined): Pick
   const credentials = `${decodeLeniently(url.username)}:${decodeLeniently(url.password)}`;
   url.username = '';
   url.password = '';
-  return { url: url.href, basicAuth: credentials === ':' ? null : `Basic ${Buffer.from(credentials).toString('base64')}` };
+  return {
+    url: url.href,
+    basicAuth: credentials === ':' ? null : `Basic ${Buffer.from(credentials).toString('base64')}`,
+  };
 }
 
 function changeHeaders(stored: Record<string, string>, given: EndpointChanges['headers']): Record<string, string> {
@@ -43,7 +47,8 @@ function changeHeaders(stored: Record<string, string>, given: EndpointChanges['h
   const kept = new Map(Object.entries(stored).map(([name, value]) => [name.toLowerCase(), value]));
   const entries = Object.entries(given ?? {}).map(([name, text]) => {
     const value = text === MASK ? kept.get(name.toLowerCase()) : text;
-    if (value === undefined) throw invalid(`headers.${name}`, 'is masked, but no such header is stored. Send its value.');
+    if (value === undefined)
+      throw invalid(`headers.${name}`, 'is masked, but no such header is stored. Send its value.');
     const problem = headerProblem(name, value);
     if (problem) throw invalid(`headers.${name}`, problem);
     return [name, value];
@@ -72,7 +77,11 @@ function changeSecret(
   const isKept = stored && (given === undefined || given === MASK);
   const secret = isKept ? stored.secrets.secret : (given ?? generateSecret(scheme));
   const problem = secretProblem(scheme, secret);
-  if (problem) throw invalid('secret', isKept ? 'does not suit this scheme. Send another, or null to have one generated.' : problem);
+  if (problem)
+    throw invalid(
+      'secret',
+      isKept ? 'does not suit this scheme. Send another, or null to have one generated.' : problem,
+    );
   return { secret, previous: isKept && stored.settings.signing.scheme === scheme ? stored.secrets.previous : null };
 }
 
@@ -91,7 +100,8 @@ export function applyChanges(stored: Configuration | null, changes: EndpointChan
   const before = stored?.settings ?? DEFAULT_SETTINGS;
   const retry = changes.retry && merge(before.retry, DEFAULT_SETTINGS.retry, changes.retry);
   const settings = merge<EndpointSettings>(before, DEFAULT_SETTINGS, { ...changes, retry });
-  if (stored && settings.format !== before.format) throw invalid('format', 'cannot be changed. Create another endpoint.');
+  if (stored && settings.format !== before.format)
+    throw invalid('format', 'cannot be changed. Create another endpoint.');
   const { url, basicAuth } = changeUrl(stored, changes.url);
   const headers = changeHeaders(stored?.secrets.headers ?? {}, changes.headers);
   const secrets = { url, basicAuth, headers, ...changeSecret(stored, settings, changes.secret) };

@@ -14,7 +14,10 @@ const retryShape = {
   max_attempts: z.int().min(1).max(1000),
   base_ms: z.int().min(10).max(DAY),
   factor: z.number().min(1).max(100),
-  max_delay_ms: z.int().min(10).max(30 * DAY),
+  max_delay_ms: z
+    .int()
+    .min(10)
+    .max(30 * DAY),
   give_up_on: z.array(z.int().min(300).max(599)).max(300).describe('Statuses that make a dead letter at once.'),
 };
 
@@ -69,7 +72,9 @@ export const DEFAULT_SETTINGS: EndpointSettings = {
   circuit_breaker: true,
 };
 
-type Resettable<Shape extends Record<string, z.ZodType>> = { [Field in keyof Shape]: z.ZodOptional<z.ZodNullable<Shape[Field]>> };
+type Resettable<Shape extends Record<string, z.ZodType>> = {
+  [Field in keyof Shape]: z.ZodOptional<z.ZodNullable<Shape[Field]>>;
+};
 
 /** Every field may be left out, or be null for its default. */
 function resettable<Shape extends Record<string, z.ZodType>>(shape: Shape): Resettable<Shape> {

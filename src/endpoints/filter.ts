@@ -15,7 +15,9 @@ const COMPARISONS = {
 const scalarSchema = z.union([z.string().max(1000), z.number(), z.boolean(), z.null()]);
 
 function toDecimal(value: unknown): Decimal | undefined {
-  return typeof value === 'number' || (typeof value === 'string' && DECIMAL.test(value)) ? new Decimal(value) : undefined;
+  return typeof value === 'number' || (typeof value === 'string' && DECIMAL.test(value))
+    ? new Decimal(value)
+    : undefined;
 }
 
 function valueProblem(op: string, value: unknown): string | null {
@@ -35,7 +37,8 @@ export const conditionSchema = z
     op: z.enum(['eq', 'ne', 'gt', 'gte', 'lt', 'lte', 'in', 'prefix', 'exists']),
     value: z
       .union([scalarSchema, z.array(scalarSchema).min(1).max(100)], {
-        error: 'must be a string of up to 1000 characters, a number, true, false, null, or an array of 1 to 100 of these',
+        error:
+          'must be a string of up to 1000 characters, a number, true, false, null, or an array of 1 to 100 of these',
       })
       .optional(),
   })

@@ -60,10 +60,15 @@ export class Registry {
       await this.guard.checkUrl(parseEndpointUrl(changes.url));
     }
     return this.change(key, async (tx, row, before) => {
-      if ((changes.tenant ?? row.tenant) !== row.tenant) throw invalid('tenant', 'cannot be changed. Create another endpoint.');
+      if ((changes.tenant ?? row.tenant) !== row.tenant)
+        throw invalid('tenant', 'cannot be changed. Create another endpoint.');
       const after = applyChanges(before, changes);
       const status = changes.status === undefined ? row.status : (changes.status ?? 'active');
-      await this.save(tx, { ...row, ...this.seal(after), ...(status !== row.status && this.statusColumns(status, 'manual')) });
+      await this.save(tx, {
+        ...row,
+        ...this.seal(after),
+        ...(status !== row.status && this.statusColumns(status, 'manual')),
+      });
       const hasMoved = after.secrets.url !== before.secrets.url || after.secrets.basicAuth !== before.secrets.basicAuth;
       if (hasMoved || (status === 'active' && row.status !== 'active')) await this.hasten(tx, row);
       if (before.settings.ordered && !after.settings.ordered) await this.unblockTask.start(tx, key, row);
@@ -109,11 +114,17 @@ export class Registry {
     await wakeLanes(this.platform, tx, [row.key], Nudge.none);
   }
 
-  private change<T>(key: Key, work: (tx: Transaction, row: EndpointRow, stored: Configuration) => Promise<T>): Promise<T> {
+  private change<T>(
+    key: Key,
+    work: (tx: Transaction, row: EndpointRow, stored: Configuration) => Promise<T>,
+  ): Promise<T> {
     return this.platform.database.transaction(async (tx) => {
       const version = await store.nextRoutingVersion(tx);
       const endpoint = new Endpoint({ ...(await this.get(key, tx)), version });
-      return work(tx, endpoint.row, { settings: endpoint.settings, secrets: endpoint.openSecrets(this.platform.cipher) });
+      return work(tx, endpoint.row, {
+        settings: endpoint.settings,
+        secrets: endpoint.openSecrets(this.platform.cipher),
+      });
     });
   }
 

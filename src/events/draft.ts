@@ -60,14 +60,20 @@ export class Draft {
 
   get isFull(): boolean {
     const { events, deliveries, bytes } = this;
-    return events.length >= EVENTS_PER_COMMIT || deliveries.events.length >= DELIVERIES_PER_COMMIT || bytes >= BYTES_PER_COMMIT;
+    return (
+      events.length >= EVENTS_PER_COMMIT ||
+      deliveries.events.length >= DELIVERIES_PER_COMMIT ||
+      bytes >= BYTES_PER_COMMIT
+    );
   }
 
   /** Adds all of one publish's events, or none of them. */
   add(events: NewEvent[]): void {
     const targets = this.findConflict(events) ?? this.routeAll(events);
     this.outcomes.push(
-      targets instanceof SurehookError ? targets : events.map((event, i) => this.addEvent(event, targets[i] as Endpoint[])),
+      targets instanceof SurehookError
+        ? targets
+        : events.map((event, i) => this.addEvent(event, targets[i] as Endpoint[])),
     );
   }
 
@@ -79,7 +85,11 @@ export class Draft {
       const holder = this.holders.get(name) ?? earlier?.get(name);
       if (holder && !isSameContent(event, holder)) {
         const field = events.length > 1 ? `events.${index}.idempotency_key` : 'idempotency_key';
-        return fieldError('conflict', field, 'was used for an event with another type, ordering key or data. Use a new key.');
+        return fieldError(
+          'conflict',
+          field,
+          'was used for an event with another type, ordering key or data. Use a new key.',
+        );
       }
       earlier ??= new Map();
       earlier.set(name, { type: event.type, ordering_key: event.orderingKey, data: event.data });
@@ -95,7 +105,11 @@ export class Draft {
       targets.push(endpoints);
       count += endpoints.length;
       if (count > MAX_DELIVERIES_PER_PUBLISH && events.length > 1) {
-        return fieldError('too_large', 'events', `a batch may make ${MAX_DELIVERIES_PER_PUBLISH} deliveries at most. Split it.`);
+        return fieldError(
+          'too_large',
+          'events',
+          `a batch may make ${MAX_DELIVERIES_PER_PUBLISH} deliveries at most. Split it.`,
+        );
       }
     }
     return targets;
@@ -126,7 +140,8 @@ export class Draft {
     this.keys.push(key);
     this.ids.push(receipt.id);
     this.bytes += event.data.length;
-    if (name !== null) this.holders.set(name, { type: event.type, ordering_key: event.orderingKey, data: event.data, receipt });
+    if (name !== null)
+      this.holders.set(name, { type: event.type, ordering_key: event.orderingKey, data: event.data, receipt });
     for (const endpoint of targets) {
       this.deliveries.events.push(index);
       this.deliveries.endpoints.push(endpoint.key);

@@ -1,6 +1,15 @@
 import { fieldError, invalid } from '../common/errors.js';
 import { repeatedField, scanDocument } from '../common/json/document.js';
-import { eachChild, JsonDepthError, OPEN_ARRAY, OPEN_OBJECT, QUOTE, readString, skipString, skipValue } from '../common/json/scanner.js';
+import {
+  eachChild,
+  JsonDepthError,
+  OPEN_ARRAY,
+  OPEN_OBJECT,
+  QUOTE,
+  readString,
+  skipString,
+  skipValue,
+} from '../common/json/scanner.js';
 import { MAX_BATCH_EVENTS, MAX_EVENT_BYTES, MAX_EVENT_DEPTH } from '../common/limits.js';
 import { eventTypeProblem, nameProblem } from '../common/names.js';
 import { unknownField } from '../common/validation.js';
@@ -23,7 +32,8 @@ function skipData(bytes: Buffer, at: number, field: string): number {
 
 function readEvent(bytes: Buffer, start: number, path: string, events: Envelope[]): number {
   const whole = path.slice(0, -1) || 'body';
-  if (bytes[start] !== OPEN_OBJECT) throw invalid(whole, 'must be a JSON object such as {"type": "order.created", "data": {}}');
+  if (bytes[start] !== OPEN_OBJECT)
+    throw invalid(whole, 'must be a JSON object such as {"type": "order.created", "data": {}}');
   const texts: (string | null | undefined)[] = [undefined, undefined, undefined, undefined, undefined];
   let data: Buffer | undefined;
   const end = eachChild(bytes, start, (name, at) => {

@@ -169,7 +169,8 @@ export class GroupCommit {
   private async commit(draft: Draft, fence: Fence | null): Promise<CommitResult> {
     const { platform, directory, drafter, meter } = this.parts;
     const settlements = fence ? this.results.next() : [];
-    if (draft.events.length === 0 && settlements.length === 0) return { verdict: 'committed', routingVersion: 0, unblocked: [] };
+    if (draft.events.length === 0 && settlements.length === 0)
+      return { verdict: 'committed', routingVersion: 0, unblocked: [] };
     const tally = new Tally();
     for (const result of settlements) result.count(tally);
     const handover = new Handover(draft, fence ? this.recipientOf : () => undefined);

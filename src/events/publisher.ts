@@ -67,7 +67,12 @@ export class Publisher {
     const outcomes: Outcome[] = [];
     while (outcomes.length < events.length) {
       const next = events.slice(outcomes.length, outcomes.length + EVENTS_PER_DRAFT);
-      outcomes.push(...(await this.write(tx, next.map((event) => [event]))));
+      outcomes.push(
+        ...(await this.write(
+          tx,
+          next.map((event) => [event]),
+        )),
+      );
     }
     return outcomes.flat();
   }

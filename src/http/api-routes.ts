@@ -36,7 +36,8 @@ function known(caller: Caller | undefined): Caller {
 export function authenticate({ access }: Services, { headers }: IncomingMessage): Caller | Promise<Caller> {
   const { authorization = '' } = headers;
   const token = authorization.replace(BEARER, '');
-  if (token === authorization) throw new SurehookError('unauthorized', 'Send an API key as "Authorization: Bearer <key>".');
+  if (token === authorization)
+    throw new SurehookError('unauthorized', 'Send an API key as "Authorization: Bearer <key>".');
   const caller = access.authenticate(token);
   return caller instanceof Promise ? caller.then(known) : known(caller);
 }
@@ -64,9 +65,12 @@ export class ApiRoutes {
       input = validate(definition.input, readQuery(url));
     } else {
       const [misplaced] = url.includes('?') ? Object.keys(readQuery(url)) : [];
-      if (misplaced !== undefined) throw invalid(misplaced, 'cannot be in the query. This route takes its fields in the body.');
+      if (misplaced !== undefined)
+        throw invalid(misplaced, 'cannot be in the query. This route takes its fields in the body.');
       const body = await this.bodies.read(request, raw?.maxBytes ?? MAX_BODY_BYTES);
-      input = raw ? raw.decode(body, idempotencyKeyOf(request)) : validate(definition.input, body.length > 0 ? parseStrictJson(body) : {});
+      input = raw
+        ? raw.decode(body, idempotencyKeyOf(request))
+        : validate(definition.input, body.length > 0 ? parseStrictJson(body) : {});
     }
     sendJson(response, definition.status ?? 200, await perform(definition, { services, caller, params, input }));
   }

@@ -18,7 +18,8 @@ export class BodyReader {
     return new Promise((resolve, reject) => {
       const { 'content-length': length, 'content-encoding': encoding } = request.headers;
       if (Number(length) > maxBytes) return reject(tooLarge(maxBytes));
-      if (encoding && encoding !== 'identity') return reject(invalid('content-encoding', 'is not supported. Send plain JSON.'));
+      if (encoding && encoding !== 'identity')
+        return reject(invalid('content-encoding', 'is not supported. Send plain JSON.'));
       let chunks: Buffer[] | null = [];
       let size = 0;
       const finish = (error?: SurehookError): void => {
@@ -34,7 +35,8 @@ export class BodyReader {
         size += chunk.length;
         this.arriving += chunk.length;
         if (size > maxBytes) finish(tooLarge(maxBytes));
-        else if (this.arriving > MAX_BYTES_ARRIVING && size > 64 * KIB) finish(unavailable('Too much is being sent at once. Try again shortly.'));
+        else if (this.arriving > MAX_BYTES_ARRIVING && size > 64 * KIB)
+          finish(unavailable('Too much is being sent at once. Try again shortly.'));
       });
       request.on('end', finish);
       request.on('error', () => finish(invalid('body', 'ended early')));

@@ -5,13 +5,26 @@ import { stringifyWithRaw } from '../common/json/raw-json.js';
 import type { Logger } from '../common/logger.js';
 
 export function sendText(response: ServerResponse, status: number, contentType: string, text: string): void {
-  response.writeHead(status, ['content-type', contentType, 'content-length', String(Buffer.byteLength(text)), 'cache-control', 'no-store']);
+  response.writeHead(status, [
+    'content-type',
+    contentType,
+    'content-length',
+    String(Buffer.byteLength(text)),
+    'cache-control',
+    'no-store',
+  ]);
   response.end(text);
 }
 
 export function sendJson(response: ServerResponse, status: number, value: unknown): void {
   if (status === 204) response.writeHead(status).end();
-  else sendText(response, status, 'application/json', response.req.method === 'GET' ? stringifyWithRaw(value) : JSON.stringify(value));
+  else
+    sendText(
+      response,
+      status,
+      'application/json',
+      response.req.method === 'GET' ? stringifyWithRaw(value) : JSON.stringify(value),
+    );
 }
 
 interface ErrorBody {
@@ -24,7 +37,9 @@ export function errorBody({ code, message, details }: SurehookError): ErrorBody 
 
 export function sendError(response: ServerResponse, thrown: unknown, log: Logger): void {
   const error =
-    thrown instanceof SurehookError ? thrown : new SurehookError('internal', 'Something went wrong here. The log has this request_id.');
+    thrown instanceof SurehookError
+      ? thrown
+      : new SurehookError('internal', 'Something went wrong here. The log has this request_id.');
   const body = errorBody(error);
   const { request_id } = body.error;
   if (error !== thrown) log.error({ request_id, err: thrown }, 'a request failed');

@@ -43,7 +43,8 @@ export function createRouter(services: Services): RequestListener {
   const { log, settings } = services.platform;
   const isWorker = settings.role === 'worker';
   const router = FindMyWay({ ignoreTrailingSlash: true, maxParamLength: 4096 });
-  const add = (method: Method, path: string, handler: Handler): void => router.on(method, path, () => undefined, handler);
+  const add = (method: Method, path: string, handler: Handler): void =>
+    router.on(method, path, () => undefined, handler);
   for (const [path, handler] of Object.entries(healthRoutes(services))) add('GET', path, handler);
   const api = new ApiRoutes(services);
   for (const definition of isWorker ? [] : Object.values<AnyOperation>(OPERATIONS)) {
@@ -68,7 +69,9 @@ export function createRouter(services: Services): RequestListener {
     const handler: Handler = route?.store ?? unrouted;
     const params = route?.params as Record<string, string>;
     const hasNul = request.url?.includes('%00');
-    const handled = hasNul ? Promise.reject(invalid('url', 'must not hold a NUL character')) : handler(request, response, params);
+    const handled = hasNul
+      ? Promise.reject(invalid('url', 'must not hold a NUL character'))
+      : handler(request, response, params);
     handled.catch((error: unknown) => sendError(response, error, log));
   };
 }

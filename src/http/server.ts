@@ -47,7 +47,9 @@ export class HttpServer {
     try {
       await once(this.server.listen({ host, port, backlog: 4096 }), 'listening');
     } catch (error) {
-      throw new StartupError(`Cannot listen on ${host}:${port} (${messageOf(error)}). Set SUREHOOK_HOST or SUREHOOK_PORT.`);
+      throw new StartupError(
+        `Cannot listen on ${host}:${port} (${messageOf(error)}). Set SUREHOOK_HOST or SUREHOOK_PORT.`,
+      );
     }
     const address = this.server.address() as AddressInfo;
     return `http://${host.includes(':') ? `[${host}]` : host}:${address.port}`;
@@ -56,7 +58,10 @@ export class HttpServer {
   /** Takes no more connections, and lets requests that have begun end until the signal aborts. */
   async close(deadline: AbortSignal): Promise<void> {
     if (!this.server.listening) return;
-    const closing = setInterval(() => (deadline.aborted ? this.server.closeAllConnections() : this.server.closeIdleConnections()), 20);
+    const closing = setInterval(
+      () => (deadline.aborted ? this.server.closeAllConnections() : this.server.closeIdleConnections()),
+      20,
+    );
     await new Promise((resolve) => this.server.close(resolve));
     clearInterval(closing);
   }

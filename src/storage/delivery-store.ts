@@ -9,16 +9,17 @@ import { State } from './schema.js';
 export type FoundDelivery = DeliveryRow & { ordering_key: string | null };
 
 /** Oldest first. With `lock`, they stay as they are until the transaction ends. */
-export function findDeliveries(session: Session, keys: readonly DeliveryKey[], lock?: 'lock'): Promise<FoundDelivery[]> {
+export function findDeliveries(
+  session: Session,
+  keys: readonly DeliveryKey[],
+  lock?: 'lock',
+): Promise<FoundDelivery[]> {
   return session.db
     .selectFrom('deliveries')
     .selectAll()
     .select((delivery) => {
       const event = delivery.selectFrom('events').whereRef('key', '=', 'event');
-      return [
-        event.select('type').$asScalar().$notNull().as('type'),
-        event.select('ordering_key').as('ordering_key'),
-      ];
+      return [event.select('type').$asScalar().$notNull().as('type'), event.select('ordering_key').as('ordering_key')];
     })
     .where(hasKeys(session, keys))
     .orderBy(sql`event + 0`)
@@ -67,7 +68,10 @@ export async function reopenDeliveries(
   if (firstPlace === null) return void (await reopen.where(hasKeys(tx, deliveries)).execute());
   for (const [index, delivery] of deliveries.entries()) {
     const place = { line: delivery.ordering_key ?? '', place: firstPlace + index };
-    await reopen.set(place).where(hasKeys(tx, [delivery])).execute();
+    await reopen
+      .set(place)
+      .where(hasKeys(tx, [delivery]))
+      .execute();
   }
 }
 
@@ -77,5 +81,9 @@ export async function cancelDeliveries(tx: Transaction, keys: readonly DeliveryK
 }
 
 export async function hastenDelivery(tx: Transaction, key: DeliveryKey, now: number): Promise<void> {
-  await tx.db.updateTable('deliveries').set({ due_at: now }).where(hasKeys(tx, [key])).execute();
+  await tx.db
+    .updateTable('deliveries')
+    .set({ due_at: now })
+    .where(hasKeys(tx, [key]))
+    .execute();
 }

@@ -84,7 +84,13 @@ export function endpointsOfTenants(session: Session, tenants: string[]): Promise
 }
 
 export function endpointsChangedAfter({ db }: Session, version: number, limit: number): Promise<EndpointRow[]> {
-  return db.selectFrom('endpoints').selectAll().where('version', '>', version).orderBy('version').limit(limit).execute();
+  return db
+    .selectFrom('endpoints')
+    .selectAll()
+    .where('version', '>', version)
+    .orderBy('version')
+    .limit(limit)
+    .execute();
 }
 
 export async function tenantOfEndpoint({ db }: Session, key: Key): Promise<string | undefined> {

@@ -73,7 +73,12 @@ export function listEvents(
 
 /** Newest first. */
 export function findEvents(session: Session, keys: Key[]): Promise<EventRow[]> {
-  return session.db.selectFrom('events').selectAll().where(isAmong(session, 'key', keys)).orderBy('key', 'desc').execute();
+  return session.db
+    .selectFrom('events')
+    .selectAll()
+    .where(isAmong(session, 'key', keys))
+    .orderBy('key', 'desc')
+    .execute();
 }
 
 export async function tenantOfEvent({ db }: Session, key: Key): Promise<string | undefined> {

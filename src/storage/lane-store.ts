@@ -53,7 +53,9 @@ export function findWaitingLanes({ db }: Session, node: string, now: number, lim
 }
 
 export async function lanesOwnedBy({ db }: Session, node: string): Promise<Key[]> {
-  return (await db.selectFrom('lanes').select('endpoint').where('node', '=', node).execute()).map((lane) => lane.endpoint);
+  return (await db.selectFrom('lanes').select('endpoint').where('node', '=', node).execute()).map(
+    (lane) => lane.endpoint,
+  );
 }
 
 /** Takes those of these lanes that are free, and tells what waits in each that the node now owns. */
@@ -97,6 +99,11 @@ export async function releaseLanes(
     .execute();
 }
 
-export async function saveCondition({ db }: Transaction, node: string, endpoint: Key, saved: SavedCondition): Promise<void> {
+export async function saveCondition(
+  { db }: Transaction,
+  node: string,
+  endpoint: Key,
+  saved: SavedCondition,
+): Promise<void> {
   await db.updateTable('lanes').set(saved).where('endpoint', '=', endpoint).where(ownedBy(node)).execute();
 }

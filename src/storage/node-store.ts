@@ -63,7 +63,11 @@ export async function listNodes(session: Session): Promise<ClusterNode[]> {
     .execute();
   const nodes = new Map<string, ClusterNode>();
   for (const { lease, now, ...row } of rows) {
-    const node = nodes.get(row.id) ?? { ...row, expired: session.dialect === 'postgres' && row.expires_at < now, leases: [] };
+    const node = nodes.get(row.id) ?? {
+      ...row,
+      expired: session.dialect === 'postgres' && row.expires_at < now,
+      leases: [],
+    };
     nodes.set(row.id, node);
     if (lease !== null) node.leases.push(lease);
   }
@@ -73,13 +77,21 @@ export async function listNodes(session: Session): Promise<ClusterNode[]> {
 /** Frees all that these nodes held. With `which: 'expired'` it spares those that have renewed or are writing. */
 export async function removeNodes(tx: Transaction, ids: string[], which: 'expired' | 'all'): Promise<void> {
   const now = databaseNow(tx);
-  const chosen = tx.db.selectFrom('nodes').select('id').where(isAmong(tx, 'id', ids, 'texts')).forUpdate();
+  const chosen = tx.db
+    .selectFrom('nodes')
+    .select('id')
+    .where(isAmong(tx, 'id', ids, 'texts'))
+    .forUpdate();
   const locked = which === 'all' ? chosen : chosen.where('expires_at', '<', now).skipLocked();
   const gone = (await locked.execute()).map((node) => node.id);
   if (gone.length === 0) return;
   await tx.db.deleteFrom('nodes').where('id', 'in', gone).execute();
   await tx.db.deleteFrom('leases').where('node', 'in', gone).execute();
-  await tx.db.updateTable('lanes').set({ node: null, due_at: now, active_until: now }).where('node', 'in', gone).execute();
+  await tx.db
+    .updateTable('lanes')
+    .set({ node: null, due_at: now, active_until: now })
+    .where('node', 'in', gone)
+    .execute();
 }
 
 /** Call it under `holdFence`, so that no lease outlives its node. */

@@ -10,10 +10,10 @@ import {
   type RawBuilder,
   type SchemableIdentifierNode,
   type SelectModifierNode,
+  type SqlBool,
   SqliteAdapter,
   SqliteIntrospector,
   SqliteQueryCompiler,
-  type SqlBool,
   sql,
   WithSchemaPlugin,
 } from 'kysely';

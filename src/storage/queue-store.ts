@@ -38,7 +38,16 @@ function inState(deliveries: Deliveries, state: State): Deliveries {
 }
 
 async function withEvents({ db }: Session, chosen: Deliveries): Promise<PendingRow[]> {
-  const page = chosen.select(['event', 'endpoint', 'state', 'due_at', 'attempt_count', 'attempts_before', 'line', 'place']);
+  const page = chosen.select([
+    'event',
+    'endpoint',
+    'state',
+    'due_at',
+    'attempt_count',
+    'attempts_before',
+    'line',
+    'place',
+  ]);
   return db
     .selectFrom(page.as('page'))
     .innerJoin('events', 'events.key', 'page.event')
@@ -124,7 +133,14 @@ export function endDeliveries(
   now: number,
 ): Promise<void> {
   const state = reason ? State.dead : State.cancelled;
-  return updateDeliveries(tx, endpoint, events, { state, reason, ended_at: now, due_at: null, line: null, place: null });
+  return updateDeliveries(tx, endpoint, events, {
+    state,
+    reason,
+    ended_at: now,
+    due_at: null,
+    line: null,
+    place: null,
+  });
 }
 
 /** Makes the next `limit` retries after the event `after` due, and gives their events. */
@@ -135,7 +151,10 @@ export async function hastenRetries(
   limit: number,
   now: number,
 ): Promise<Key[]> {
-  const events = await firstEvents(inState(deliveriesOf(tx, endpoint).where('event', '>', after), State.retrying), limit);
+  const events = await firstEvents(
+    inState(deliveriesOf(tx, endpoint).where('event', '>', after), State.retrying),
+    limit,
+  );
   await updateDeliveries(tx, endpoint, events, { due_at: now });
   return events;
 }
@@ -146,7 +165,9 @@ export async function unblockFollowers(tx: Transaction, endpoint: Key, limit: nu
   return events.length;
 }
 
-type DeliveryChange = Partial<Pick<Schema['deliveries'], 'state' | 'reason' | 'ended_at' | 'due_at' | 'line' | 'place'>>;
+type DeliveryChange = Partial<
+  Pick<Schema['deliveries'], 'state' | 'reason' | 'ended_at' | 'due_at' | 'line' | 'place'>
+>;
 
 async function updateDeliveries(tx: Transaction, endpoint: Key, events: Key[], change: DeliveryChange): Promise<void> {
   const keys = events.map((event) => ({ event, endpoint }));

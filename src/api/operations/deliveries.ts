@@ -5,7 +5,12 @@ import { viewOfRecord } from '../../delivery/attempt.js';
 import { listDeliveries } from '../../storage/delivery-search.js';
 import { findDeliveries, readAttempts } from '../../storage/delivery-store.js';
 import { readEventData } from '../../storage/queue-store.js';
-import { deadLetterFilterSchema, deliveryFilterSchema, type FilterFields, toDeliveryFilter } from '../delivery-filter.js';
+import {
+  deadLetterFilterSchema,
+  deliveryFilterSchema,
+  type FilterFields,
+  toDeliveryFilter,
+} from '../delivery-filter.js';
 import { type Call, operation } from '../operation.js';
 import { noInput, pageFields, pageOf } from '../paging.js';
 import { byDelivery, byEndpoint, byTenantField, deliveryKey, endpointKey, found } from '../scope.js';

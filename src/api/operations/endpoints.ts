@@ -3,7 +3,13 @@ import { DAY, SECOND } from '../../common/clock.js';
 import { fieldError } from '../../common/errors.js';
 import type { Key } from '../../common/keys.js';
 import { nameSchema } from '../../common/validation.js';
-import { type EndpointChanges, endpointChangesSchema, endpointStatusSchema, newEndpointSchema, secretSchema } from '../../endpoints/fields.js';
+import {
+  type EndpointChanges,
+  endpointChangesSchema,
+  endpointStatusSchema,
+  newEndpointSchema,
+  secretSchema,
+} from '../../endpoints/fields.js';
 import { listEndpoints } from '../../storage/endpoint-store.js';
 import { type Call, operation } from '../operation.js';
 import { noInput, noOutput, pageFields, pageOf, queryBoolean, toPage } from '../paging.js';
@@ -77,7 +83,8 @@ export const endpointOperations = {
     method: 'PATCH',
     path: '/webhooks/endpoints/:id',
     summary: 'Change an endpoint',
-    description: 'Changes only what it names. `retry` merges, `null` restores a default, and a masked value keeps the stored one.',
+    description:
+      'Changes only what it names. `retry` merges, `null` restores a default, and a masked value keeps the stored one.',
     permission: 'manage',
     confine: async (call, tenant) => {
       await byEndpoint(call, tenant);
@@ -85,7 +92,9 @@ export const endpointOperations = {
       refuseOperatorsFields(call);
     },
     input: endpointChangesSchema,
-    output: endpointSchema.extend({ secret: z.string().optional().describe('Only after `secret: null`, which makes a new one.') }),
+    output: endpointSchema.extend({
+      secret: z.string().optional().describe('Only after `secret: null`, which makes a new one.'),
+    }),
     async run(call) {
       const secret = await call.services.registry.update(endpointKey(call), call.input);
       return { ...(await read(call, endpointKey(call))), secret };
@@ -120,12 +129,17 @@ export const endpointOperations = {
     method: 'POST',
     path: '/webhooks/endpoints/:id/rotate-secret',
     summary: 'Replace the secret, with an overlap',
-    description: 'Both secrets sign during the overlap. `hex` has room for one, and keeps the old until the overlap ends.',
+    description:
+      'Both secrets sign during the overlap. `hex` has room for one, and keeps the old until the overlap ends.',
     permission: 'manage',
     confine: byEndpoint,
     input: z.strictObject({
       secret: secretSchema.optional(),
-      overlap_seconds: z.int().min(0).max((365 * DAY) / SECOND).default(DAY / SECOND),
+      overlap_seconds: z
+        .int()
+        .min(0)
+        .max((365 * DAY) / SECOND)
+        .default(DAY / SECOND),
     }),
     output: z.object({ secret: z.string() }),
     async run(call) {

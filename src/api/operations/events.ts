@@ -57,7 +57,8 @@ function decodeBatch(body: Buffer, headerKey: string | undefined): Envelope[] {
 export function admitEvents(events: Envelope[]): NewEvent[] {
   for (const event of events) {
     event.tenant ??= DEFAULT_TENANT;
-    if (event.tenant === SYSTEM_TENANT) throw fieldError('forbidden', 'tenant', '"system" is kept for operational events');
+    if (event.tenant === SYSTEM_TENANT)
+      throw fieldError('forbidden', 'tenant', '"system" is kept for operational events');
   }
   return events as NewEvent[];
 }
@@ -133,7 +134,9 @@ export const eventOperations = {
     confine: byEvent,
     input: noInput,
     output: eventSchema.extend({
-      deliveries: z.array(deliverySchema).describe(`At most ${DELIVERIES_SHOWN}. List deliveries by \`event_id\` for all.`),
+      deliveries: z
+        .array(deliverySchema)
+        .describe(`At most ${DELIVERIES_SHOWN}. List deliveries by \`event_id\` for all.`),
     }),
     async run(call) {
       const { database, eventIds } = call.services.platform;

@@ -36,7 +36,9 @@ export const deliverySchema = z
     tenant: z.string(),
     status: deliveryStatusSchema,
     attempt_count: z.int().describe('All attempts, also those before a replay.'),
-    next_attempt_at: timeOutput.nullable().describe('When it is due. A pause, hold, open circuit or line can delay it.'),
+    next_attempt_at: timeOutput
+      .nullable()
+      .describe('When it is due. A pause, hold, open circuit or line can delay it.'),
     last_response_code: z.int().nullable(),
     last_error: z.string().nullable(),
     reason: z.enum(DEAD_REASONS).nullable().describe('Why it is a dead letter.'),

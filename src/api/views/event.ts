@@ -25,5 +25,14 @@ export function eventView(row: EventRow, eventIds: EventIds): z.output<typeof ev
   const { key, type, tenant, idempotency_key, ordering_key } = row;
   const timestamp = isoTime(timeOf(key));
   const data = new RawJson(row.data.toString());
-  return { id: eventIds.format(key), type, tenant, idempotency_key, ordering_key, timestamp, created_at: timestamp, data };
+  return {
+    id: eventIds.format(key),
+    type,
+    tenant,
+    idempotency_key,
+    ordering_key,
+    timestamp,
+    created_at: timestamp,
+    data,
+  };
 }

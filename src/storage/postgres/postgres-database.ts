@@ -54,7 +54,12 @@ export function connectionOptions(url: string): pg.ClientConfig {
 }
 
 function createPool(url: string, max: number, queryTimeoutMs: number, log: Logger): pg.Pool {
-  const pool = new pg.Pool({ ...connectionOptions(url), max, idleTimeoutMillis: 60_000, query_timeout: queryTimeoutMs });
+  const pool = new pg.Pool({
+    ...connectionOptions(url),
+    max,
+    idleTimeoutMillis: 60_000,
+    query_timeout: queryTimeoutMs,
+  });
   // A connection that breaks fails its next query, which is where that is handled.
   pool.on('error', (err) => log.debug({ err }, 'an idle database connection broke'));
   pool.on('connect', (client) => client.on('error', () => undefined));

@@ -1,6 +1,12 @@
 import type Sqlite from 'better-sqlite3';
 import type { Key } from '../../common/keys.js';
-import { type CommitColumns, type CommitResult, INLINE_RECORD_LENGTH, PLACES_PER_COMMIT, type Verdict } from '../commit.js';
+import {
+  type CommitColumns,
+  type CommitResult,
+  INLINE_RECORD_LENGTH,
+  PLACES_PER_COMMIT,
+  type Verdict,
+} from '../commit.js';
 import { ERASED_TENANT, isPending, State } from '../schema.js';
 
 const STATEMENTS = {
@@ -97,7 +103,8 @@ export class CommitWriter {
     const { event, endpoint, wasState, wasAttempts, line, dueAt, reason, responseCode, error } = settlements;
     settlements.state.forEach((state, i) => {
       const record = settlements.record[i] ?? null;
-      const isInline = wasAttempts[i] === 0 && state === State.delivered && (record?.length ?? 0) <= INLINE_RECORD_LENGTH;
+      const isInline =
+        wasAttempts[i] === 0 && state === State.delivered && (record?.length ?? 0) <= INLINE_RECORD_LENGTH;
       const endedAt = isPending(state) ? null : now;
       const outcome = [state, dueAt[i], reason[i], endedAt];
       const asRead = [event[i], endpoint[i], wasState[i], wasAttempts[i]];
@@ -106,7 +113,8 @@ export class CommitWriter {
           ? settleWithoutAttempt.run(...outcome, ...asRead)
           : settleAttempt.run(...outcome, responseCode[i], error[i], isInline ? record : null, ...asRead);
       if (changes === 0) throw new Refusal('outdated');
-      if (record !== null && !isInline) insertAttempt.run(event[i], endpoint[i], (wasAttempts[i] as number) + 1, record);
+      if (record !== null && !isInline)
+        insertAttempt.run(event[i], endpoint[i], (wasAttempts[i] as number) + 1, record);
       if (line[i] !== null && endedAt !== null) leaveLine.run(event[i], endpoint[i]);
     });
   }

@@ -45,7 +45,8 @@ export class Connection {
     for (const row of rows) {
       for (const column in row) {
         const value = row[column];
-        if (typeof value === 'bigint') row[column] = Number.isSafeInteger(Number(value)) ? Number(value) : String(value);
+        if (typeof value === 'bigint')
+          row[column] = Number.isSafeInteger(Number(value)) ? Number(value) : String(value);
       }
     }
     return { rows, changes: rows.length };

@@ -1,0 +1,68 @@
+import { once } from 'node:events';
+import { createServer, type IncomingHttpHeaders, type ServerResponse } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { expect, onTestFinished } from 'vitest';
+
+export interface Received {
+  path: string;
+  headers: IncomingHttpHeaders & Record<string, string>;
+  body: Buffer;
+  /** The `webhook-id`. */
+  id: string;
+  /** The parsed body. */
+  // biome-ignore lint/suspicious/noExplicitAny: tests read whatever they published
+  json: any;
+  at: number;
+}
+
+/** Gives a status, or answers through `response`, or does neither and so hangs. */
+export type Responder = (request: Received, response: ServerResponse) => unknown;
+
+export type Receiver = Awaited<ReturnType<typeof startReceiver>>;
+
+/** A real HTTP server on loopback that records what it gets. It stops when the test ends. */
+export async function startReceiver(respond: Responder = () => 200, port = 0) {
+  const requests: Received[] = [];
+  const server = createServer((request, response) => {
+    const chunks: Buffer[] = [];
+    request.on('data', (chunk) => chunks.push(chunk));
+    request.on('end', async () => {
+      const body = Buffer.concat(chunks);
+      const headers = request.headers as Received['headers'];
+      const received = {
+        path: request.url as string,
+        headers,
+        body,
+        id: headers['webhook-id'] as string,
+        get json() {
+          return JSON.parse(body.toString());
+        },
+        at: Date.now(),
+      };
+      requests.push(received);
+      const status = await receiver.respond(received, response);
+      if (typeof status === 'number' && !response.headersSent) response.writeHead(status).end();
+    });
+  });
+  await once(server.listen({ port, host: '127.0.0.1', backlog: 4096 }), 'listening');
+  const address = server.address() as AddressInfo;
+  const receiver = {
+    url: `http://127.0.0.1:${address.port}`,
+    port: address.port,
+    requests,
+    /** Replace it to change how the receiver answers. */
+    respond,
+    /** Waits for at least this many requests, and gives all so far. */
+    async waitFor(count: number) {
+      await expect.poll(() => requests.length).toBeGreaterThanOrEqual(count);
+      return requests;
+    },
+    async stop() {
+      const closed = new Promise((resolve) => server.close(resolve));
+      server.closeAllConnections();
+      await closed;
+    },
+  };
+  onTestFinished(receiver.stop);
+  return receiver;
+}
