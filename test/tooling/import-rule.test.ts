@@ -5,7 +5,7 @@ it('accepts imports that follow the layers', () => {
   const { status, stdout } = createProject({
     'src/cli/main.ts': "import '../index.js'; import '../client/index.js';",
     'src/index.ts': "export * from './engine.js';",
-    'src/http/server.ts': "import 'fastify'; await import('@fastify/static'); import '../api/events.js';",
+    'src/http/server.ts': "import 'find-my-way'; await import('sirv'); import '../api/events.js';",
     'src/sources/prices/poll.ts': "import './alerts.js'; import '../shared.js'; // import 'pg'",
     'src/storage/postgres/pool.ts': "import 'pg'; import 'kysely/helpers/postgres'; import '../../common/ids.js';",
     'src/client/index.ts': "import type { Event } from '../api/events.js';",
@@ -23,7 +23,7 @@ it('names each import that breaks the rule, and fails', () => {
     ['sources/prices/a.ts', "import '../soroban/a.js';", 'sources do not import each other'],
     ['client/a.ts', "import { type A } from '../api/a.js';", 'use `import type`'],
     ['api/a.ts', "import '../client/a.js';", 'only cli may import client'],
-    ['api/b.ts', "import '@fastify/static';", 'only http may import it'],
+    ['api/b.ts', "import 'sirv';", 'only http may import it'],
     ['auth/a.ts', "type Pool = import('pg').Pool;", 'only storage may import it'],
     ['cli/a.ts', "require('better-sqlite3-13');", 'only storage may import it'],
     ['utils/a.ts', '', 'belongs to none of'],
