@@ -1,4 +1,3 @@
-import { SECOND } from '../common/clock.js';
 import { FIRST_KEY, type Key } from '../common/keys.js';
 import { Message } from '../events/message.js';
 import * as store from '../storage/queue-store.js';
@@ -8,16 +7,18 @@ import type { Lane } from './lane.js';
 import type { LaneContext } from './lane-context.js';
 import { endBacklog } from './lane-endings.js';
 import type { PendingDelivery } from './pending-delivery.js';
+import { SHALLOW_PAGE } from './shallow-reads.js';
 
 const PAGE = 256;
 /** For a lane that is not moving, or when memory is short. */
 const SMALL_PAGE = 16;
-const PAUSE_AFTER_FAILURE_MS = SECOND / 2;
 
 /** Brings a lane's pending deliveries from the database into its backlog, one read at a time. */
 export class BacklogReader {
   /** Includes waiting for a turn at the database. */
   isBusy = false;
+  /** The last read found enough to be worth a statement of its own. */
+  private isDeep = false;
 
   constructor(
     private readonly context: LaneContext,
@@ -38,13 +39,14 @@ export class BacklogReader {
     if (!this.backlog.mayHaveStored) return;
     this.start(async () => {
       this.expectNothing();
-      if (await endBacklog(this.context, this.lane, [...this.backlog.held])) this.backlog.expectAnything();
+      if (await this.query(() => endBacklog(this.context, this.lane, [...this.backlog.held])))
+        this.backlog.expectAnything();
     });
   }
 
   async readMessage({ event, type }: PendingDelivery): Promise<Message | undefined> {
-    const { platform, chores } = this.context;
-    const data = await chores.run(() => store.readEventData(platform.database, event), this.lane.endpoint.tenant);
+    const { platform } = this.context;
+    const data = await this.query(() => store.readEventData(platform.database, event));
     return data && new Message(event, platform.eventIds.format(event), type, data);
   }
 
@@ -74,23 +76,29 @@ export class BacklogReader {
     const { key } = this.lane.endpoint;
     if (this.wantsFresh()) {
       backlog.mayHaveFresh = false;
-      const rows = await store.readFresh(database, key, [...backlog.held], pageSize);
-      if (rows.length === pageSize) backlog.mayHaveFresh = true;
+      const isShallow = !this.isDeep && backlog.held.size < SHALLOW_PAGE / 2 && pageSize >= SHALLOW_PAGE;
+      const rows = await (isShallow
+        ? this.context.shallowReads.read(this.lane.endpoint)
+        : this.query(() => store.readFresh(database, key, [...backlog.held], pageSize)));
+      this.isDeep = rows.length >= SHALLOW_PAGE;
+      if (rows.length === (isShallow ? SHALLOW_PAGE : pageSize)) backlog.mayHaveFresh = true;
       this.admit(rows);
     }
     const now = clock.now();
     if (this.wantsRetries(now)) {
       backlog.nextRetryAt = Infinity;
-      const rows = await store.readDueRetries(database, key, [...backlog.held], pageSize, now);
+      const rows = await this.query(() => store.readDueRetries(database, key, [...backlog.held], pageSize, now));
       this.admit(rows);
-      backlog.expectRetry(rows.length === pageSize ? now : await store.nextRetryAfter(database, key, now));
+      backlog.expectRetry(
+        rows.length === pageSize ? now : await this.query(() => store.nextRetryAfter(database, key, now)),
+      );
     }
   }
 
   private async readNextWaiting(): Promise<void> {
     const { circuit, endpoint } = this.lane;
     const readAfter = (event: Key): Promise<store.NextWaiting | undefined> =>
-      store.readNextWaiting(this.context.platform.database, endpoint.key, event);
+      this.query(() => store.readNextWaiting(this.context.platform.database, endpoint.key, event));
     this.expectNothing();
     const next = (await readAfter(circuit.condition.lastProbed)) ?? (await readAfter(FIRST_KEY));
     if (!next) return;
@@ -128,25 +136,19 @@ export class BacklogReader {
   }
 
   private async perform(read: () => Promise<void>): Promise<void> {
-    const { chores, platform, onChoreFailed } = this.context;
+    this.backlog.beginRead();
     try {
-      await chores.run(() => this.guarded(read), this.lane.endpoint.tenant);
+      await read();
     } catch (error) {
       this.backlog.expectAnything();
-      onChoreFailed(error);
-      await platform.clock.sleep(PAUSE_AFTER_FAILURE_MS);
+      await this.context.pauseAfter(error);
     }
+    this.backlog.endRead();
     this.isBusy = false;
     this.lane.advance();
   }
 
-  private async guarded(read: () => Promise<void>): Promise<void> {
-    if (this.lane.isClosing) return;
-    this.backlog.beginRead();
-    try {
-      await read();
-    } finally {
-      this.backlog.endRead();
-    }
+  private query<T>(work: () => Promise<T>): Promise<T> {
+    return this.context.chores.run(work, this.lane.endpoint.tenant);
   }
 }

@@ -1,4 +1,4 @@
-import { isoTime, SECOND } from '../common/clock.js';
+import { isoTime } from '../common/clock.js';
 import { endpointId } from '../common/ids.js';
 import type { Key } from '../common/keys.js';
 import { SYSTEM_TENANT } from '../common/names.js';
@@ -115,7 +115,7 @@ export class EndpointHealth {
   }
 
   private async keepSaving(): Promise<void> {
-    const { chores, platform, directory, onChoreFailed } = this.context;
+    const { chores, directory, pauseAfter } = this.context;
     this.isSaving = true;
     while (this.isDirty && !this.lane.isAbandoned) {
       try {
@@ -123,8 +123,7 @@ export class EndpointHealth {
         if (this.isDisabling) await directory.refresh();
       } catch (error) {
         this.isDirty = true;
-        onChoreFailed(error);
-        await platform.clock.sleep(SECOND / 2);
+        await pauseAfter(error);
       }
     }
     this.isSaving = false;

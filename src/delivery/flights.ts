@@ -91,22 +91,17 @@ export class Flights {
         return this.send(delivery, message, end);
       }
     } catch (error) {
-      await this.pauseAfter(error);
+      await this.context.pauseAfter(error);
     }
     lane.backlog.putBack(delivery);
     end();
-  }
-
-  private pauseAfter(error: unknown): Promise<void> {
-    this.context.onChoreFailed(error);
-    return this.context.platform.clock.sleep(SECOND / 2);
   }
 
   private send(delivery: PendingDelivery, message: Message, end: () => void): void {
     const { clock } = this.context.platform;
     const target = this.currentTarget();
     if (target instanceof Error) {
-      void this.pauseAfter(target).then(() => {
+      void this.context.pauseAfter(target).then(() => {
         this.lane.backlog.putBack(delivery);
         end();
       });

@@ -7,6 +7,7 @@ import type { Meter } from '../events/tally.js';
 import type { Sender } from '../outbound/sender.js';
 import type { QueueBudget } from './backlog.js';
 import type { Scheduler } from './scheduler.js';
+import type { ShallowReads } from './shallow-reads.js';
 
 export interface DeliveryParts {
   platform: Platform;
@@ -23,7 +24,9 @@ export interface LaneContext extends DeliveryParts {
   budget: QueueBudget;
   /** Bounds the lanes' use of the database. Tenants take turns. */
   chores: Limiter;
-  onChoreFailed(error: unknown): void;
+  shallowReads: ShallowReads;
+  /** Reports that a lane could not read or write what it needs, and waits a moment before it tries again. */
+  pauseAfter(error: unknown): Promise<void>;
   /** A lane that is closing has nothing left under way. */
   onQuiet(): void;
 }

@@ -9,6 +9,7 @@ import { QueueBudget } from './backlog.js';
 import { Lane } from './lane.js';
 import type { DeliveryParts, LaneContext } from './lane-context.js';
 import { Scheduler } from './scheduler.js';
+import { ShallowReads } from './shallow-reads.js';
 
 const SWEEP_MS = SECOND / 2;
 /** The node that the hash prefers takes a lane at once, any other after this. */
@@ -41,7 +42,11 @@ export class Lanes implements Job {
       scheduler: new Scheduler(parts),
       budget: new QueueBudget(),
       chores: new Limiter(CONCURRENT_CHORES),
-      onChoreFailed: (error) => this.noteChoreFailure(error),
+      shallowReads: new ShallowReads(parts.platform.database),
+      pauseAfter: (error) => {
+        this.noteChoreFailure(error);
+        return parts.platform.clock.sleep(SWEEP_MS);
+      },
       onQuiet: () => this.bell.ring(),
     };
   }

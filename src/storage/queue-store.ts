@@ -12,6 +12,7 @@ const READ_AHEAD_BYTES = 32 * KIB;
 
 export interface PendingRow {
   event: Key;
+  endpoint: Key;
   state: State;
   due_at: number | null;
   attempt_count: number;
@@ -52,7 +53,7 @@ async function withEvents({ db }: Session, chosen: Deliveries): Promise<PendingR
     .selectFrom(page.as('page'))
     .innerJoin('events', 'events.key', 'page.event')
     .select((row) => [
-      ...(['event', 'state', 'due_at', 'attempt_count', 'attempts_before', 'line', 'type'] as const),
+      ...(['event', 'endpoint', 'state', 'due_at', 'attempt_count', 'attempts_before', 'line', 'type'] as const),
       sql<number>`length(data)`.as('size'),
       sql<Buffer | null>`case when length(data) <= ${sql.lit(READ_AHEAD_BYTES)} then data end`.as('data'),
       row
@@ -68,9 +69,26 @@ async function withEvents({ db }: Session, chosen: Deliveries): Promise<PendingR
     .execute();
 }
 
+function oldestFirst(rows: PendingRow[]): PendingRow[] {
+  return rows.sort((a, b) => (a.event < b.event ? -1 : 1));
+}
+
 export async function readFresh(session: Session, endpoint: Key, except: Key[], limit: number): Promise<PendingRow[]> {
   const rows = await withEvents(session, inState(deliveriesOf(session, endpoint, except), State.fresh).limit(limit));
-  return rows.sort((a, b) => (a.event < b.event ? -1 : 1));
+  return oldestFirst(rows);
+}
+
+/** The first few fresh deliveries of each of many endpoints, in one statement. */
+export async function readFirstFresh(session: Session, endpoints: Key[], limit: number): Promise<PendingRow[]> {
+  const first = sql`state = ${sql.lit(State.fresh)} order by event nulls first limit ${limit}`;
+  const chosen =
+    session.dialect === 'postgres'
+      ? sql`(select d.* from unnest(${endpoints}::bigint[]) as lane (key),
+             lateral (select * from surehook.deliveries where endpoint = lane.key and ${first}) as d)`
+      : sql`(select d.* from json_each(${`[${endpoints.join()}]`}) as lane cross join surehook_deliveries as d
+             where d.endpoint = lane.value
+               and d.event in (select event from surehook_deliveries where endpoint = lane.value and ${first}))`;
+  return oldestFirst(await withEvents(session, session.db.selectFrom(chosen.as('chosen')) as unknown as Deliveries));
 }
 
 export function readDueRetries(
