@@ -26,7 +26,7 @@ const LAYERS = [
 const CLIENT = 'client';
 /** Packages that only one layer may know. */
 const OWNERS = [
-  { packages: /^(fastify($|\/)|@fastify\/)/, layer: 'http' },
+  { packages: /^(find-my-way|sirv)($|\/)/, layer: 'http' },
   { packages: /^(kysely|pg|better-sqlite3(-\d+)?)($|\/)/, layer: 'storage' },
 ];
 
