@@ -50,11 +50,16 @@ function isSigned(secret, id, head, body) {
   return signatures.some((entry) => verify(null, signed, publicKey, Buffer.from(entry.slice('v1a,'.length), 'base64')));
 }
 
-let firstAttempts = 0;
-/** Only first attempts are refused, so that a run does not end on one delivery's long backoff. */
-function refuses(delivery) {
-  if (run.refused.has(delivery) || ++firstAttempts % failOneIn) return false;
-  run.refused.add(delivery);
+const firstAttempts = new Map();
+/**
+ * Counts for each path, or the failures would all fall on a few endpoints and open their circuits.
+ * Only first attempts are refused, so that a run does not end on one delivery's long backoff.
+ */
+function refuses(path, id) {
+  if (run.refused.has(path + id)) return false;
+  firstAttempts.set(path, (firstAttempts.get(path) ?? 0) + 1);
+  if (firstAttempts.get(path) % failOneIn) return false;
+  run.refused.add(path + id);
   return true;
 }
 
@@ -62,7 +67,7 @@ function receive(socket, head, body) {
   const path = head.slice(5, head.indexOf(' ', 5));
   if (path.startsWith('/hang')) return void run.hung++;
   const id = ID.exec(head)?.[1];
-  if (failOneIn && refuses(path + id)) return void socket.write(FAILED);
+  if (failOneIn && refuses(path, id)) return void socket.write(FAILED);
   if (delayMs) setTimeout(() => socket.write(OK), delayMs);
   else socket.write(OK);
   const ids = run.seen.get(path) ?? run.seen.set(path, new Set()).get(path);
