@@ -2,6 +2,7 @@ import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node
 import { dirname, resolve, sep } from 'node:path';
 import { build } from 'esbuild';
 import { DASHBOARD_OUTPUT } from './build-dashboard.mjs';
+import { DOCS_OUTPUT } from './build-docs.mjs';
 import { filesIn } from './files.mjs';
 
 /** Compiles src/ to dist/, file for file. Only what changed is written, so a node may start from dist/ meanwhile. */
@@ -27,6 +28,7 @@ export async function buildServer() {
 function removeAllBut(compiled) {
   for (const file of filesIn(resolve('dist'))) {
     const code = file.replace(/\.d\.ts$/, '.js');
-    if (code.endsWith('.js') && !compiled.has(code) && !file.startsWith(DASHBOARD_OUTPUT + sep)) rmSync(file);
+    const isPage = [DASHBOARD_OUTPUT, DOCS_OUTPUT].some((folder) => file.startsWith(folder + sep));
+    if (code.endsWith('.js') && !compiled.has(code) && !isPage) rmSync(file);
   }
 }
