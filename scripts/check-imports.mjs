@@ -8,6 +8,7 @@ import { filesIn } from './files.mjs';
 const LAYERS = [
   'cli',
   'index.ts',
+  'library',
   'engine.ts',
   'http',
   'api',
@@ -24,6 +25,8 @@ const LAYERS = [
 ];
 /** Stands beside the layers, so that users can load it without the server. */
 const CLIENT = 'client';
+/** All that the client may load from the rest. None of these imports anything. */
+const SHARED_WITH_CLIENT = ['common/errors.ts', 'common/json/raw-json.ts', 'common/json/scanner.ts'];
 /** Packages that only one layer may know. */
 const OWNERS = [
   { packages: /^(find-my-way|sirv)($|\/)/, layer: 'http' },
@@ -69,8 +72,11 @@ function objection(path, { specifier, typeOnly }) {
     const [own, other] = [path, target].map(sourceOf);
     return own && other && own !== other && 'sources do not import each other';
   }
-  if (from === CLIENT) return !typeOnly && 'client takes only types from the rest: use `import type`';
-  if (to === CLIENT) return from !== 'cli' && 'only cli may import client';
+  if (from === CLIENT) {
+    const isAllowed = typeOnly || SHARED_WITH_CLIENT.includes(target);
+    return !isAllowed && 'client takes only types from the rest: use `import type`';
+  }
+  if (to === CLIENT) return !['cli', 'library', 'index.ts'].includes(from) && 'only cli and library may import client';
   return LAYERS.indexOf(to) < LAYERS.indexOf(from) && `${to} is not below ${from}`;
 }
 

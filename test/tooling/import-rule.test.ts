@@ -22,7 +22,7 @@ it('names each import that breaks the rule, and fails', () => {
     ['ops/a.ts', "await import('../api/a.js');", 'api is not below ops'],
     ['sources/prices/a.ts', "import '../soroban/a.js';", 'sources do not import each other'],
     ['client/a.ts', "import { type A } from '../api/a.js';", 'use `import type`'],
-    ['api/a.ts', "import '../client/a.js';", 'only cli may import client'],
+    ['api/a.ts', "import '../client/a.js';", 'only cli and library may import client'],
     ['api/b.ts', "import 'sirv';", 'only http may import it'],
     ['auth/a.ts', "type Pool = import('pg').Pool;", 'only storage may import it'],
     ['cli/a.ts', "require('better-sqlite3-13');", 'only storage may import it'],

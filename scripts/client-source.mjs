@@ -1,0 +1,111 @@
+// Writes the client's generated files from an OpenAPI document.
+import openapiTS, { astToString } from 'openapi-typescript';
+
+const PREFIX = '/api/v1';
+const HEADER = `// Made from the OpenAPI document by \`npm run generate\`. Do not edit.
+// biome-ignore-all format: generated
+// biome-ignore-all lint: generated
+`;
+
+const schemaOf = (holder) => holder?.content?.['application/json'].schema;
+const pascalCase = (name) => name.replace(/(?:^|[._])(\w)/g, (_, letter) => letter.toUpperCase());
+
+function querySchema(parameters) {
+  if (parameters.length === 0) return undefined;
+  return {
+    type: 'object',
+    required: parameters.filter(({ required }) => required).map(({ name }) => name),
+    properties: Object.fromEntries(
+      parameters.map(({ name, schema, description }) => [name, { ...schema, description }]),
+    ),
+  };
+}
+
+function routesOf({ paths }) {
+  const apiPaths = Object.entries(paths).filter(([path]) => path.startsWith(PREFIX));
+  return apiPaths.flatMap(([path, item]) =>
+    Object.entries(item).map(([method, { operationId, summary, parameters, requestBody, responses }]) => {
+      const located = (place) => parameters.filter((parameter) => parameter.in === place);
+      const query = querySchema(located('query'));
+      return {
+        name: operationId,
+        summary,
+        method: method.toUpperCase(),
+        path,
+        params: located('path').map(({ name }) => name),
+        input: query ?? schemaOf(requestBody),
+        isRequired: query ? query.required.length > 0 : requestBody?.required,
+        output: schemaOf(Object.values(responses)[0]),
+        keyed: located('header').some(({ name }) => name === 'Idempotency-Key'),
+        paged: Boolean(query?.properties.cursor),
+      };
+    }),
+  );
+}
+
+/** The name of a schema's type. One without an id is added to `schemas` under `name`. */
+function typeName(schemas, schema, name) {
+  if (schema.$ref) return schema.$ref.split('/').at(-1);
+  schemas[name] = schema;
+  return name;
+}
+
+function signature(schemas, { name, summary, params, input, isRequired, output, keyed, paged }) {
+  const type = (schema, suffix) => typeName(schemas, schema, pascalCase(name) + suffix);
+  const fields =
+    input && `fields${isRequired ? '' : '?'}: ${keyed ? `OrRaw<${type(input, 'Input')}>` : type(input, 'Input')}`;
+  const options = `options?: ${keyed ? 'PublishOptions' : 'Options'}`;
+  const list = [...params.map((param) => `${param}: string`), fields, options].filter(Boolean).join(', ');
+  const result = paged
+    ? `List<${type(output.properties.data.items, 'Item')}>`
+    : `Promise<${output ? type(output, 'Output') : 'void'}>`;
+  return [`/** ${summary}. */`, `${name.split('.').at(-1)}(${list}): ${result};`];
+}
+
+/** The lines of an interface's members, nested as the dots in the routes' names are. */
+function members(schemas, routes, depth = 0) {
+  const partOf = ({ name }) => name.split('.')[depth];
+  const lines = [...new Set(routes.map(partOf))].flatMap((part) => {
+    const inside = routes.filter((route) => partOf(route) === part);
+    if (inside[0].name.split('.').length === depth + 1) return signature(schemas, inside[0]);
+    return [`${part}: {`, ...members(schemas, inside, depth + 1), '};'];
+  });
+  return lines.map((line) => `  ${line}`);
+}
+
+async function typesSource(document, routes) {
+  const schemas = { ...document.components.schemas };
+  const methods = members(schemas, routes).join('\n');
+  const ast = await openapiTS(
+    { openapi: document.openapi, info: document.info, components: { schemas } },
+    { defaultNonNullable: false, silent: true },
+  );
+  const components = astToString(ast.filter((node) => node.name?.text === 'components'));
+  const aliases = Object.keys(schemas).map((name) => `export type ${name} = components['schemas']['${name}'];`);
+  return `${HEADER}import type { List, OrRaw } from '../shapes.js';
+
+export interface Operations<Options, PublishOptions> {
+${methods}
+}
+
+${aliases.join('\n')}
+
+${components}`;
+}
+
+function routesSource(routes) {
+  const lines = routes.map(({ name, method, path, params, input, keyed, paged }) => {
+    const route = { name, method, path, params, hasInput: Boolean(input), keyed, paged };
+    return `  ${JSON.stringify(route)},`;
+  });
+  return `${HEADER}import type { Route } from '../shapes.js';\n\nexport const ROUTES: Route[] = [\n${lines.join('\n')}\n];\n`;
+}
+
+/** The text of each file, by its path. */
+export async function clientSource(document) {
+  const routes = routesOf(document);
+  return {
+    'src/client/generated/types.ts': await typesSource(document, routes),
+    'src/client/generated/routes.ts': routesSource(routes),
+  };
+}

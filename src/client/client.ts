@@ -1,0 +1,75 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { ApiError, ConnectionError } from './errors.js';
+import { exchange } from './exchange.js';
+import { createMethods, type Methods } from './methods.js';
+import { toRequest } from './request.js';
+import type { KeyOptions, ReadOptions, Route } from './shapes.js';
+
+export interface ClientOptions {
+  /** Where the node is. `http://127.0.0.1:4780` unless given. */
+  url?: string;
+  /** An API key or a portal token. */
+  apiKey: string;
+  /** How often a request is sent again after a passing failure, where that is safe. 4 unless given. */
+  retries?: number;
+  /** For each try. 70,000 unless given, since testing an endpoint can take a minute. */
+  timeoutMs?: number;
+  fetch?: typeof fetch;
+}
+
+export interface RequestOptions extends ReadOptions {
+  signal?: AbortSignal;
+}
+
+export type Client = Methods<RequestOptions, RequestOptions & KeyOptions>;
+
+const FIRST_WAIT_MS = 500;
+const LONGEST_BACKOFF_MS = 10_000;
+/** Asked to wait longer than this, the client gives the error to its caller. */
+const LONGEST_WAIT_MS = 60_000;
+const PASSING_STATUSES = [408, 500, 502, 503, 504];
+
+function mayRetry({ method, keyed }: Route, error: unknown): boolean {
+  const isRepeatable = method === 'GET' || keyed;
+  if (error instanceof ConnectionError) return isRepeatable || !error.mayHaveArrived;
+  if (!(error instanceof ApiError)) return false;
+  // Even a 503 can follow a commit whose answer was lost. A 429 is a proxy's, which passed nothing on.
+  return error.status === 429 || (isRepeatable && PASSING_STATUSES.includes(error.status));
+}
+
+function waitAfter(failures: number, error: unknown): number {
+  const backoff = Math.min(FIRST_WAIT_MS * 2 ** failures, LONGEST_BACKOFF_MS);
+  return Math.max((backoff * (1 + Math.random())) / 2, (error as ApiError).retryAfterMs ?? 0);
+}
+
+function baseOf(url: string): string {
+  const parsed = URL.canParse(url) ? new URL(url) : undefined;
+  if (!parsed || !/^https?:$/.test(parsed.protocol) || parsed.username || parsed.password || parsed.search) {
+    throw new TypeError('url must be an http:// or https:// URL without credentials or a query');
+  }
+  return parsed.origin + parsed.pathname.replace(/(\/api\/v1)?\/*$/, '');
+}
+
+export function createClient(settings: ClientOptions): Client {
+  const { url = 'http://127.0.0.1:4780', retries = 4, timeoutMs = 70_000, fetch = globalThis.fetch } = settings;
+  const base = baseOf(url);
+  const apiKey = typeof settings.apiKey === 'string' ? settings.apiKey.trim() : '';
+  if (!/^[!-~]+$/.test(apiKey)) throw new TypeError('apiKey must be an API key: ASCII characters without spaces');
+  if (!Number.isInteger(retries) || retries < 0) throw new TypeError('retries must be a whole number, 0 or more');
+  if (!(timeoutMs > 0 && timeoutMs < 2 ** 31)) throw new TypeError('timeoutMs must be from 1 to 2,147,483,647');
+
+  return createMethods<RequestOptions, RequestOptions & KeyOptions>(async (call) => {
+    const { signal, exactData } = call.options;
+    const request = { ...toRequest(base, apiKey, call), fetch, timeoutMs, signal, exactData };
+    for (let failures = 0; ; failures++) {
+      try {
+        return await exchange(request);
+      } catch (error) {
+        if (failures === retries || !mayRetry(call.route, error)) throw error;
+        const waitMs = waitAfter(failures, error);
+        if (waitMs > LONGEST_WAIT_MS) throw error;
+        await sleep(waitMs, undefined, { signal }).catch(() => signal?.throwIfAborted());
+      }
+    }
+  });
+}

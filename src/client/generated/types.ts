@@ -1,0 +1,653 @@
+// Made from the OpenAPI document by `npm run generate`. Do not edit.
+// biome-ignore-all format: generated
+// biome-ignore-all lint: generated
+import type { List, OrRaw } from '../shapes.js';
+
+export interface Operations<Options, PublishOptions> {
+  events: {
+    /** Publish an event. */
+    publish(fields: OrRaw<NewEvent>, options?: PublishOptions): Promise<Receipt>;
+    /** List events. */
+    list(fields?: EventsListInput, options?: Options): List<Event>;
+    /** Publish several events, all or none. */
+    publishBatch(fields: OrRaw<EventsPublishBatchInput>, options?: PublishOptions): Promise<EventsPublishBatchOutput>;
+    /** Read an event and its deliveries. */
+    get(id: string, options?: Options): Promise<EventsGetOutput>;
+  };
+  endpoints: {
+    /** Register an endpoint. */
+    create(fields: EndpointsCreateInput, options?: Options): Promise<EndpointsCreateOutput>;
+    /** List endpoints. */
+    list(fields?: EndpointsListInput, options?: Options): List<Endpoint>;
+    /** Read an endpoint. */
+    get(id: string, options?: Options): Promise<Endpoint>;
+    /** Change an endpoint. */
+    update(id: string, fields?: EndpointsUpdateInput, options?: Options): Promise<EndpointsUpdateOutput>;
+    /** Delete an endpoint and cancel what is pending. */
+    delete(id: string, options?: Options): Promise<void>;
+    /** Send a test event to this endpoint alone. */
+    test(id: string, options?: Options): Promise<EndpointsTestOutput>;
+    /** Replace the secret, with an overlap. */
+    rotateSecret(id: string, fields?: EndpointsRotateSecretInput, options?: Options): Promise<EndpointsRotateSecretOutput>;
+    /** Make all pending deliveries due, and lift any hold. */
+    retryNow(id: string, options?: Options): Promise<Endpoint>;
+    /** List an endpoint's deliveries. */
+    deliveries(id: string, fields?: EndpointsDeliveriesInput, options?: Options): List<Delivery>;
+  };
+  deliveries: {
+    /** List deliveries. */
+    list(fields?: DeliveriesListInput, options?: Options): List<Delivery>;
+    /** Read a delivery, with its payload and attempts. */
+    get(id: string, options?: Options): Promise<DeliveriesGetOutput>;
+    /** Send a delivered one again, or a pending one now. */
+    resend(id: string, options?: Options): Promise<Delivery>;
+  };
+  dlq: {
+    /** List dead letters. */
+    list(fields?: DlqListInput, options?: Options): List<Delivery>;
+    /** Replay dead letters. */
+    replay(fields: DlqReplayInput, options?: Options): Promise<DlqReplayOutput>;
+    /** Discard dead letters. */
+    discard(fields: DlqDiscardInput, options?: Options): Promise<DlqDiscardOutput>;
+  };
+}
+
+export type Receipt = components['schemas']['Receipt'];
+export type NewEvent = components['schemas']['NewEvent'];
+export type Event = components['schemas']['Event'];
+export type Delivery = components['schemas']['Delivery'];
+export type Endpoint = components['schemas']['Endpoint'];
+export type Attempt = components['schemas']['Attempt'];
+export type Health = components['schemas']['Health'];
+export type Webhook = components['schemas']['Webhook'];
+export type ErrorBody = components['schemas']['ErrorBody'];
+export type EventsListInput = components['schemas']['EventsListInput'];
+export type EventsPublishBatchInput = components['schemas']['EventsPublishBatchInput'];
+export type EventsPublishBatchOutput = components['schemas']['EventsPublishBatchOutput'];
+export type EventsGetOutput = components['schemas']['EventsGetOutput'];
+export type EndpointsCreateInput = components['schemas']['EndpointsCreateInput'];
+export type EndpointsCreateOutput = components['schemas']['EndpointsCreateOutput'];
+export type EndpointsListInput = components['schemas']['EndpointsListInput'];
+export type EndpointsUpdateInput = components['schemas']['EndpointsUpdateInput'];
+export type EndpointsUpdateOutput = components['schemas']['EndpointsUpdateOutput'];
+export type EndpointsTestOutput = components['schemas']['EndpointsTestOutput'];
+export type EndpointsRotateSecretInput = components['schemas']['EndpointsRotateSecretInput'];
+export type EndpointsRotateSecretOutput = components['schemas']['EndpointsRotateSecretOutput'];
+export type EndpointsDeliveriesInput = components['schemas']['EndpointsDeliveriesInput'];
+export type DeliveriesListInput = components['schemas']['DeliveriesListInput'];
+export type DeliveriesGetOutput = components['schemas']['DeliveriesGetOutput'];
+export type DlqListInput = components['schemas']['DlqListInput'];
+export type DlqReplayInput = components['schemas']['DlqReplayInput'];
+export type DlqReplayOutput = components['schemas']['DlqReplayOutput'];
+export type DlqDiscardInput = components['schemas']['DlqDiscardInput'];
+export type DlqDiscardOutput = components['schemas']['DlqDiscardOutput'];
+
+export interface components {
+    schemas: {
+        Receipt: {
+            id: string;
+            deliveries: number;
+            duplicate: boolean;
+        };
+        NewEvent: {
+            type: string;
+            /** @description Any JSON value. Its bytes are kept exactly as they were published. */
+            data: unknown;
+            /** @description `default` unless given. */
+            tenant?: string;
+            /** @description The same key and content again gives the first id. */
+            idempotency_key?: string | null;
+            ordering_key?: string | null;
+        };
+        Event: {
+            id: string;
+            type: string;
+            tenant: string;
+            idempotency_key: string | null;
+            ordering_key: string | null;
+            /**
+             * Format: date-time
+             * @description As in the body that is sent.
+             */
+            timestamp: string;
+            /** Format: date-time */
+            created_at: string;
+            /** @description Any JSON value. Its bytes are kept exactly as they were published. */
+            data: unknown;
+        };
+        Delivery: {
+            id: string;
+            event_id: string;
+            event_type: string;
+            endpoint_id: string;
+            tenant: string;
+            /** @enum {string} */
+            status: "pending" | "delivered" | "dead_letter" | "cancelled";
+            /** @description All attempts, also those before a replay. */
+            attempt_count: number;
+            /** @description When it is due. A pause, hold, open circuit or line can delay it. */
+            next_attempt_at: string | null;
+            last_response_code: number | null;
+            last_error: string | null;
+            /** @description Why it is a dead letter. */
+            reason: ("attempts_exhausted" | "gave_up_on_status" | "endpoint_disabled") | null;
+            /**
+             * Format: date-time
+             * @description When its event was published.
+             */
+            created_at: string;
+            ended_at: string | null;
+        };
+        Endpoint: {
+            id: string;
+            /** @description Without credentials. Masked for Slack and Discord. */
+            url: string;
+            tenant: string;
+            /** @enum {string} */
+            status: "active" | "paused" | "disabled";
+            description: string | null;
+            event_types: string[];
+            /** @description Conditions on `data`, all of which must hold. */
+            filter: {
+                path: string;
+                /** @enum {string} */
+                op: "eq" | "ne" | "gt" | "gte" | "lt" | "lte" | "in" | "prefix" | "exists";
+                value?: (string | number | boolean | null) | (string | number | boolean | null)[];
+            }[] | null;
+            signing: {
+                /** @constant */
+                scheme: "standard";
+            } | {
+                /** @constant */
+                scheme: "ed25519";
+            } | {
+                /** @constant */
+                scheme: "hex";
+                header: string;
+                prefix?: string;
+            };
+            /** @enum {string} */
+            format: "json" | "slack" | "discord";
+            retry: {
+                max_attempts: number;
+                base_ms: number;
+                factor: number;
+                max_delay_ms: number;
+                /** @description Statuses that make a dead letter at once. */
+                give_up_on: number[];
+            };
+            /** @description One deadline for the whole attempt. */
+            timeout_ms: number;
+            max_concurrency: number;
+            /** @description Requests started in any span of one second. */
+            rate_limit: number | null;
+            /** @description One at a time for each `ordering_key`, in publish order. */
+            ordered: boolean;
+            circuit_breaker: boolean;
+            /** @description With masked values. */
+            headers: {
+                [key: string]: string;
+            };
+            has_basic_auth: boolean;
+            /** @description For `ed25519`. */
+            public_key: string | null;
+            /** @enum {string} */
+            circuit: "closed" | "open" | "half_open";
+            circuit_opened_at: string | null;
+            /** @description What the last probe met. */
+            circuit_error: string | null;
+            next_probe_at: string | null;
+            /** @description From a `Retry-After` on a 429 or 503. */
+            held_until: string | null;
+            disabled_at: string | null;
+            /** @description `manual`, `gone` or `circuit_open`. */
+            disabled_reason: string | null;
+            /** Format: date-time */
+            created_at: string;
+            /** Format: date-time */
+            updated_at: string;
+        };
+        Attempt: {
+            /** Format: date-time */
+            started_at: string;
+            duration_ms: number;
+            url: string;
+            response_code: number | null;
+            /** @description The first 4 KiB. */
+            response_body: string | null;
+            error: string | null;
+        };
+        Health: {
+            /** @enum {string} */
+            status: "ok" | "degraded" | "unhealthy";
+            database: unknown;
+            redis: unknown;
+            jobs: unknown;
+            price_source_circuits: {
+                source: string;
+                open: boolean;
+                open_until: string | null;
+                reason: string | null;
+            }[];
+        };
+        Webhook: {
+            id: string;
+            type: string;
+            /** Format: date-time */
+            timestamp: string;
+            /** @description Any JSON value. Its bytes are kept exactly as they were published. */
+            data: unknown;
+        };
+        ErrorBody: {
+            error: {
+                /** @description Such as `invalid_request`. */
+                code: string;
+                message: string;
+                /** @description Also in the node's log. */
+                request_id: string;
+                details?: {
+                    field: string;
+                    message: string;
+                }[];
+            };
+        };
+        EventsListInput: {
+            tenant?: string;
+            type?: string;
+            idempotency_key?: string;
+            /**
+             * Format: date-time
+             * @description Inclusive.
+             */
+            since?: string;
+            /**
+             * Format: date-time
+             * @description Exclusive.
+             */
+            until?: string;
+            limit?: number;
+            cursor?: string;
+        };
+        EventsPublishBatchInput: {
+            events: components["schemas"]["NewEvent"][];
+        };
+        EventsPublishBatchOutput: {
+            data: components["schemas"]["Receipt"][];
+        };
+        EventsGetOutput: {
+            id: string;
+            type: string;
+            tenant: string;
+            idempotency_key: string | null;
+            ordering_key: string | null;
+            /**
+             * Format: date-time
+             * @description As in the body that is sent.
+             */
+            timestamp: string;
+            /** Format: date-time */
+            created_at: string;
+            /** @description Any JSON value. Its bytes are kept exactly as they were published. */
+            data: unknown;
+            /** @description At most 1000. List deliveries by `event_id` for all. */
+            deliveries: components["schemas"]["Delivery"][];
+        };
+        EndpointsCreateInput: {
+            /** @description HTTPS. Credentials in it become basic auth. */
+            url: string;
+            tenant?: string;
+            description?: (string | null) | null;
+            event_types?: string[] | null;
+            filter?: ({
+                path: string;
+                /** @enum {string} */
+                op: "eq" | "ne" | "gt" | "gte" | "lt" | "lte" | "in" | "prefix" | "exists";
+                value?: (string | number | boolean | null) | (string | number | boolean | null)[];
+            }[] | null) | null;
+            signing?: ({
+                /** @constant */
+                scheme: "standard";
+            } | {
+                /** @constant */
+                scheme: "ed25519";
+            } | {
+                /** @constant */
+                scheme: "hex";
+                header: string;
+                prefix?: string;
+            }) | null;
+            format?: ("json" | "slack" | "discord") | null;
+            retry?: {
+                max_attempts?: number | null;
+                base_ms?: number | null;
+                factor?: number | null;
+                max_delay_ms?: number | null;
+                give_up_on?: number[] | null;
+            } | null;
+            timeout_ms?: number | null;
+            max_concurrency?: number | null;
+            rate_limit?: (number | null) | null;
+            ordered?: boolean | null;
+            circuit_breaker?: boolean | null;
+            secret?: string | null;
+            headers?: {
+                [key: string]: string;
+            } | null;
+            status?: ("active" | "paused" | "disabled") | null;
+        };
+        EndpointsCreateOutput: {
+            id: string;
+            /** @description Without credentials. Masked for Slack and Discord. */
+            url: string;
+            tenant: string;
+            /** @enum {string} */
+            status: "active" | "paused" | "disabled";
+            description: string | null;
+            event_types: string[];
+            /** @description Conditions on `data`, all of which must hold. */
+            filter: {
+                path: string;
+                /** @enum {string} */
+                op: "eq" | "ne" | "gt" | "gte" | "lt" | "lte" | "in" | "prefix" | "exists";
+                value?: (string | number | boolean | null) | (string | number | boolean | null)[];
+            }[] | null;
+            signing: {
+                /** @constant */
+                scheme: "standard";
+            } | {
+                /** @constant */
+                scheme: "ed25519";
+            } | {
+                /** @constant */
+                scheme: "hex";
+                header: string;
+                prefix?: string;
+            };
+            /** @enum {string} */
+            format: "json" | "slack" | "discord";
+            retry: {
+                max_attempts: number;
+                base_ms: number;
+                factor: number;
+                max_delay_ms: number;
+                /** @description Statuses that make a dead letter at once. */
+                give_up_on: number[];
+            };
+            /** @description One deadline for the whole attempt. */
+            timeout_ms: number;
+            max_concurrency: number;
+            /** @description Requests started in any span of one second. */
+            rate_limit: number | null;
+            /** @description One at a time for each `ordering_key`, in publish order. */
+            ordered: boolean;
+            circuit_breaker: boolean;
+            /** @description With masked values. */
+            headers: {
+                [key: string]: string;
+            };
+            has_basic_auth: boolean;
+            /** @description For `ed25519`. */
+            public_key: string | null;
+            /** @enum {string} */
+            circuit: "closed" | "open" | "half_open";
+            circuit_opened_at: string | null;
+            /** @description What the last probe met. */
+            circuit_error: string | null;
+            next_probe_at: string | null;
+            /** @description From a `Retry-After` on a 429 or 503. */
+            held_until: string | null;
+            disabled_at: string | null;
+            /** @description `manual`, `gone` or `circuit_open`. */
+            disabled_reason: string | null;
+            /** Format: date-time */
+            created_at: string;
+            /** Format: date-time */
+            updated_at: string;
+            secret: string;
+        };
+        EndpointsListInput: {
+            tenant?: string;
+            /** @enum {string} */
+            status?: "active" | "paused" | "disabled";
+            /** @description Whether its circuit is open or half open. */
+            tripped?: boolean;
+            limit?: number;
+            cursor?: string;
+        };
+        EndpointsUpdateInput: {
+            /** @description HTTPS. Credentials in it become basic auth. */
+            url?: string;
+            tenant?: string;
+            description?: (string | null) | null;
+            event_types?: string[] | null;
+            filter?: ({
+                path: string;
+                /** @enum {string} */
+                op: "eq" | "ne" | "gt" | "gte" | "lt" | "lte" | "in" | "prefix" | "exists";
+                value?: (string | number | boolean | null) | (string | number | boolean | null)[];
+            }[] | null) | null;
+            signing?: ({
+                /** @constant */
+                scheme: "standard";
+            } | {
+                /** @constant */
+                scheme: "ed25519";
+            } | {
+                /** @constant */
+                scheme: "hex";
+                header: string;
+                prefix?: string;
+            }) | null;
+            format?: ("json" | "slack" | "discord") | null;
+            retry?: {
+                max_attempts?: number | null;
+                base_ms?: number | null;
+                factor?: number | null;
+                max_delay_ms?: number | null;
+                give_up_on?: number[] | null;
+            } | null;
+            timeout_ms?: number | null;
+            max_concurrency?: number | null;
+            rate_limit?: (number | null) | null;
+            ordered?: boolean | null;
+            circuit_breaker?: boolean | null;
+            secret?: string | null;
+            headers?: {
+                [key: string]: string;
+            } | null;
+            status?: ("active" | "paused" | "disabled") | null;
+        };
+        EndpointsUpdateOutput: {
+            id: string;
+            /** @description Without credentials. Masked for Slack and Discord. */
+            url: string;
+            tenant: string;
+            /** @enum {string} */
+            status: "active" | "paused" | "disabled";
+            description: string | null;
+            event_types: string[];
+            /** @description Conditions on `data`, all of which must hold. */
+            filter: {
+                path: string;
+                /** @enum {string} */
+                op: "eq" | "ne" | "gt" | "gte" | "lt" | "lte" | "in" | "prefix" | "exists";
+                value?: (string | number | boolean | null) | (string | number | boolean | null)[];
+            }[] | null;
+            signing: {
+                /** @constant */
+                scheme: "standard";
+            } | {
+                /** @constant */
+                scheme: "ed25519";
+            } | {
+                /** @constant */
+                scheme: "hex";
+                header: string;
+                prefix?: string;
+            };
+            /** @enum {string} */
+            format: "json" | "slack" | "discord";
+            retry: {
+                max_attempts: number;
+                base_ms: number;
+                factor: number;
+                max_delay_ms: number;
+                /** @description Statuses that make a dead letter at once. */
+                give_up_on: number[];
+            };
+            /** @description One deadline for the whole attempt. */
+            timeout_ms: number;
+            max_concurrency: number;
+            /** @description Requests started in any span of one second. */
+            rate_limit: number | null;
+            /** @description One at a time for each `ordering_key`, in publish order. */
+            ordered: boolean;
+            circuit_breaker: boolean;
+            /** @description With masked values. */
+            headers: {
+                [key: string]: string;
+            };
+            has_basic_auth: boolean;
+            /** @description For `ed25519`. */
+            public_key: string | null;
+            /** @enum {string} */
+            circuit: "closed" | "open" | "half_open";
+            circuit_opened_at: string | null;
+            /** @description What the last probe met. */
+            circuit_error: string | null;
+            next_probe_at: string | null;
+            /** @description From a `Retry-After` on a 429 or 503. */
+            held_until: string | null;
+            disabled_at: string | null;
+            /** @description `manual`, `gone` or `circuit_open`. */
+            disabled_reason: string | null;
+            /** Format: date-time */
+            created_at: string;
+            /** Format: date-time */
+            updated_at: string;
+            /** @description Only after `secret: null`, which makes a new one. */
+            secret?: string;
+        };
+        EndpointsTestOutput: {
+            /** Format: date-time */
+            started_at: string;
+            duration_ms: number;
+            url: string;
+            response_code: number | null;
+            /** @description The first 4 KiB. */
+            response_body: string | null;
+            error: string | null;
+            event_id: string;
+            success: boolean;
+        };
+        EndpointsRotateSecretInput: {
+            secret?: string;
+            /** @default 86400 */
+            overlap_seconds?: number;
+        };
+        EndpointsRotateSecretOutput: {
+            secret: string;
+        };
+        EndpointsDeliveriesInput: {
+            event_type?: string;
+            /**
+             * Format: date-time
+             * @description Inclusive.
+             */
+            since?: string;
+            /**
+             * Format: date-time
+             * @description Exclusive.
+             */
+            until?: string;
+            event_id?: string;
+            /** @enum {string} */
+            status?: "pending" | "delivered" | "dead_letter" | "cancelled";
+            limit?: number;
+            cursor?: string;
+        };
+        DeliveriesListInput: {
+            tenant?: string;
+            endpoint_id?: string;
+            event_type?: string;
+            /**
+             * Format: date-time
+             * @description Inclusive.
+             */
+            since?: string;
+            /**
+             * Format: date-time
+             * @description Exclusive.
+             */
+            until?: string;
+            event_id?: string;
+            /** @enum {string} */
+            status?: "pending" | "delivered" | "dead_letter" | "cancelled";
+            limit?: number;
+            cursor?: string;
+        };
+        DeliveriesGetOutput: {
+            id: string;
+            event_id: string;
+            event_type: string;
+            endpoint_id: string;
+            tenant: string;
+            /** @enum {string} */
+            status: "pending" | "delivered" | "dead_letter" | "cancelled";
+            /** @description All attempts, also those before a replay. */
+            attempt_count: number;
+            /** @description When it is due. A pause, hold, open circuit or line can delay it. */
+            next_attempt_at: string | null;
+            last_response_code: number | null;
+            last_error: string | null;
+            /** @description Why it is a dead letter. */
+            reason: ("attempts_exhausted" | "gave_up_on_status" | "endpoint_disabled") | null;
+            /**
+             * Format: date-time
+             * @description When its event was published.
+             */
+            created_at: string;
+            ended_at: string | null;
+            /** @description Oldest first. */
+            attempts: components["schemas"]["Attempt"][];
+            /** @description Any JSON value. Its bytes are kept exactly as they were published. */
+            data: unknown;
+        };
+        DlqListInput: {
+            tenant?: string;
+            endpoint_id?: string;
+            event_type?: string;
+            /**
+             * Format: date-time
+             * @description Inclusive.
+             */
+            since?: string;
+            /**
+             * Format: date-time
+             * @description Exclusive.
+             */
+            until?: string;
+            /** @enum {string} */
+            reason?: "attempts_exhausted" | "gave_up_on_status" | "endpoint_disabled";
+            limit?: number;
+            cursor?: string;
+        };
+        DlqReplayInput: {
+            delivery_id: string;
+        };
+        DlqReplayOutput: {
+            count: number;
+        };
+        DlqDiscardInput: {
+            delivery_id: string;
+        };
+        DlqDiscardOutput: {
+            count: number;
+        };
+    };
+    responses: never;
+    parameters: never;
+    requestBodies: never;
+    headers: never;
+    pathItems: never;
+}

@@ -1,0 +1,7 @@
+export { type ErrorCode, type FieldProblem, SurehookError } from '../common/errors.js';
+export { RawJson } from '../common/json/raw-json.js';
+export { type Client, type ClientOptions, createClient, type RequestOptions } from './client.js';
+export { ApiError, ConnectionError } from './errors.js';
+export type * from './generated/types.js';
+export type { List, Page } from './shapes.js';
+export { type HeaderSource, VerificationError, type VerifyOptions, verify } from './verify.js';

@@ -1,0 +1,69 @@
+import { invalid } from '../common/errors.js';
+import { ROUTES } from './generated/routes.js';
+import type { NewEvent, Operations, Receipt } from './generated/types.js';
+import type { List, OrRaw, Page, Route } from './shapes.js';
+
+/** What the client and the library have in common. */
+export interface Methods<Options, PublishOptions> extends Operations<Options, PublishOptions> {
+  /** Publishes an event: short for `events.publish`. */
+  publish(event: OrRaw<NewEvent>, options?: PublishOptions): Promise<Receipt>;
+}
+
+export interface MethodCall<Options> {
+  route: Route;
+  params: Record<string, string>;
+  input: unknown;
+  options: Partial<Options>;
+}
+
+/** Carries out a call: over HTTP, or in this process. */
+export type Transport<Options> = (call: MethodCall<Options>) => Promise<unknown>;
+
+function readParam(name: string, value: unknown): [string, string] {
+  if (typeof value !== 'string' || value === '') throw invalid(name, 'must be a string that is not empty');
+  if (/[\0\p{Cs}]/u.test(value)) throw invalid(name, 'must not hold a NUL character or half of a surrogate pair');
+  return [name, value];
+}
+
+function toList<Item>(readPage: (cursor?: string) => Promise<Page<Item>>): List<Item> {
+  const first = readPage();
+  return Object.assign(first, {
+    async *[Symbol.asyncIterator](): AsyncGenerator<Item> {
+      for (let page = await first; ; page = await readPage(page.next_cursor)) {
+        yield* page.data;
+        if (page.next_cursor === null) return;
+      }
+    },
+  });
+}
+
+function createMethod<Options>(route: Route, transport: Transport<Options>): (...args: unknown[]) => unknown {
+  const { params: names, hasInput, paged } = route;
+  async function call(args: unknown[], cursor?: string): Promise<unknown> {
+    const params = Object.fromEntries(names.map((name, index) => readParam(name, args[index])));
+    const fields = (hasInput ? args[names.length] : undefined) ?? {};
+    const options = args[names.length + Number(hasInput)] ?? {};
+    return transport({ route, params, input: cursor === undefined ? fields : { ...fields, cursor }, options });
+  }
+  return paged
+    ? (...args) => toList((cursor) => call(args, cursor) as Promise<Page<unknown>>)
+    : (...args) => call(args);
+}
+
+export function createMethods<Options, PublishOptions>(
+  transport: Transport<Options & PublishOptions>,
+): Methods<Options, PublishOptions> {
+  const root: Record<string, unknown> = {};
+  for (const route of ROUTES) {
+    const groups = route.name.split('.');
+    const action = groups.pop() as string;
+    let holder = root;
+    for (const group of groups) {
+      holder[group] ??= {};
+      holder = holder[group] as typeof root;
+    }
+    holder[action] = createMethod(route, transport);
+  }
+  const operations = root as unknown as Operations<Options, PublishOptions>;
+  return { ...operations, publish: operations.events.publish };
+}
