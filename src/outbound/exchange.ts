@@ -1,6 +1,7 @@
-import { type Connection, isWritable, type SocketListener } from './connection.js';
-import { CLOSED_EARLY, describeFailure } from './failure.js';
-import { ResponseReader } from './response-reader.js';
+import { StringDecoder } from 'node:string_decoder';
+import type { Connection, ResponseHandler } from './connection.js';
+import { describeFailure } from './failure.js';
+import { StatusLineReader } from './status-line.js';
 
 export interface OutboundRequest {
   origin: string;
@@ -21,27 +22,32 @@ export interface Answer {
   error: string | null;
   /** The deadline passed before a status arrived. */
   timedOut: boolean;
-  /** The raw header. */
+  /** The raw header of an answer other than 2xx. */
   retryAfter: string | null;
 }
 
 /** What an exchange needs of the sender. */
 export interface Transport {
   connect(origin: string, signal: AbortSignal): Promise<Connection>;
-  /** The connection is fit for another request unless its socket has been destroyed. */
-  ended(exchange: Exchange, connection: Connection | undefined): void;
+  /** `reusable` is the exchange's connection, if that is fit for another request. */
+  ended(exchange: Exchange, reusable: Connection | undefined): void;
 }
 
-const NOT_HTTP = 'The answer is not valid HTTP';
+const KEPT_BYTES = 4096;
+const RETRY_AFTER = 'retry-after';
 
-/** One request, from its start to its one answer. */
-export class Exchange implements SocketListener {
+/** One request, from its start to its one answer. The `on…` methods are undici's handler interface. */
+export class Exchange implements ResponseHandler {
   private readonly deadline: NodeJS.Timeout;
-  private readonly response = new ResponseReader();
+  private readonly statusLine = new StatusLineReader();
   private connecting: AbortController | undefined;
   private connection: Connection | undefined;
   private reused = false;
+  private written = false;
   private over = false;
+  private retryAfter: string | null = null;
+  private kept: Buffer | undefined;
+  private bodyBytes = 0;
 
   constructor(
     private readonly transport: Transport,
@@ -57,51 +63,60 @@ export class Exchange implements SocketListener {
     setImmediate(() => exchange.abort(`Timeout after ${exchange.request.timeoutMs} ms while ${stage}`, true));
   }
 
-  private static post(exchange: Exchange, connection: Connection): void {
-    const { path, headers, body } = exchange.request;
-    if (connection.socket.destroyed) exchange.onClose(undefined);
-    else connection.post(path, headers, body, exchange);
-  }
-
   start(idle: Connection | undefined): void {
-    this.connection = idle;
     this.reused = idle !== undefined;
-    if (!isWritable(this.request.path, this.request.headers)) {
-      this.abort('The path or a header of the request is not valid HTTP');
-    } else if (idle) {
-      // Lets a goodbye that has already arrived on the idle socket be read first.
-      setImmediate(Exchange.post, this, idle);
-    } else {
-      this.connect();
-    }
+    if (idle) this.post(idle);
+    else this.connect();
   }
 
   /** Ends now and drops the socket. If a status has arrived, that is still the answer. */
   abort(error: string, timedOut = false): void {
-    this.end(false, error, timedOut);
+    if (this.over) return;
+    this.connecting?.abort();
+    this.connection?.socket.destroy();
+    this.end(error, timedOut, undefined);
+  }
+
+  onConnect(): void {
+    this.written = true;
   }
 
   onBytes(chunk: Buffer): void {
-    const { response } = this;
-    response.read(chunk);
-    if (!response.ended && !response.overflowed) return;
-    const socket = this.connection?.socket;
-    if (!socket?.writableLength) {
-      this.end(response.reusable, NOT_HTTP, false);
-    } else if (response.status === null || response.status >= 300) {
-      this.abort(NOT_HTTP);
-    } else if (!socket.writableEnded) {
-      // A receiver that says yes before the whole request has left must still get the rest.
-      socket.destroySoon();
-    }
+    // What an idle socket says before the request, such as a parting 408, is no answer to it.
+    if (this.written) this.statusLine.read(chunk);
   }
 
-  onClose(error: Error | undefined): void {
+  onHeaders(status: number, headers: Buffer[]): boolean {
+    if (status >= 200) this.statusLine.status = status;
+    if (status >= 300) this.retryAfter = retryAfterIn(headers);
+    return true;
+  }
+
+  onData(chunk: Buffer): boolean {
+    if (this.bodyBytes > KEPT_BYTES) return true;
+    this.bodyBytes += chunk.length;
+    this.kept = this.kept ? Buffer.concat([this.kept, chunk], Math.min(this.bodyBytes, KEPT_BYTES)) : chunk;
+    // The rest may have arrived already, and then the socket is worth keeping.
+    if (this.bodyBytes > KEPT_BYTES) setImmediate(() => this.abort('The answer is too long'));
+    return true;
+  }
+
+  onComplete(): void {
+    if (!this.over) this.end(null, false, this.connection);
+  }
+
+  onError(error: Error): void {
     if (this.over) return;
-    // A receiver that had given up on an idle socket has not failed.
-    if (this.reused && !this.response.sawBytes) this.start(undefined);
-    else if (error) this.abort(describeFailure(error));
-    else this.abort(CLOSED_EARLY);
+    if (this.statusLine.sawBytes) {
+      this.abort(describeFailure(error, 'The answer is not valid HTTP'));
+    } else if (this.reused) {
+      // The receiver had given up on this socket, which says nothing about the receiver.
+      this.connection?.socket.destroy();
+      this.connection = undefined;
+      this.start(undefined);
+    } else {
+      this.abort(describeFailure(error));
+    }
   }
 
   private connect(): void {
@@ -109,9 +124,8 @@ export class Exchange implements SocketListener {
     this.transport.connect(this.request.origin, this.connecting.signal).then(
       (connection) => {
         this.connecting = undefined;
-        this.connection = connection;
         if (this.over) connection.socket.destroy();
-        else Exchange.post(this, connection);
+        else this.post(connection);
       },
       (error: unknown) => {
         this.connecting = undefined;
@@ -120,24 +134,40 @@ export class Exchange implements SocketListener {
     );
   }
 
-  /** `error` and `timedOut` count only if no status has arrived. */
-  private end(keepSocket: boolean, error: string, timedOut: boolean): void {
-    if (this.over) return;
+  private post(connection: Connection): void {
+    this.connection = connection;
+    this.written = false;
+    connection.post(this.request.path, this.request.headers, this.request.body, this);
+  }
+
+  private end(error: string | null, timedOut: boolean, reusable: Connection | undefined): void {
     this.over = true;
     clearTimeout(this.deadline);
-    this.connecting?.abort();
-    const { connection, response } = this;
-    if (keepSocket) connection?.rest(response.keepAliveMs);
-    else connection?.socket.destroy();
-    this.transport.ended(this, connection);
-
-    const { status, retryAfter } = response;
-    process.nextTick(this.done, {
+    this.transport.ended(this, reusable);
+    const { status } = this.statusLine;
+    const answer: Answer = {
       status,
-      body: response.bodyText(),
+      body: this.bodyText(),
       error: status === null ? error : null,
       timedOut: status === null && timedOut,
-      retryAfter,
-    } satisfies Answer);
+      retryAfter: this.retryAfter,
+    };
+    // Out of undici's parser, which would swallow a throw and has yet to decide whether the socket stays open.
+    process.nextTick(this.done, answer);
   }
+
+  private bodyText(): string {
+    if (!this.kept) return '';
+    // The decoder holds back a character that the cut has split.
+    const text =
+      this.bodyBytes > KEPT_BYTES ? new StringDecoder().write(this.kept.subarray(0, KEPT_BYTES)) : this.kept.toString();
+    return text.replaceAll('\0', '\uFFFD');
+  }
+}
+
+function retryAfterIn(headers: Buffer[]): string | null {
+  const at = headers.findIndex(
+    (name, index) => index % 2 === 0 && name.length === RETRY_AFTER.length && `${name}`.toLowerCase() === RETRY_AFTER,
+  );
+  return at < 0 ? null : (headers[at + 1]?.toString('latin1') ?? null);
 }

@@ -3,7 +3,7 @@ export class SendFailure extends Error {
   override readonly name = 'SendFailure';
 }
 
-export const CLOSED_EARLY = 'The connection was closed before an answer';
+const CLOSED = 'The connection was closed before an answer';
 const UNREACHABLE = 'The host is unreachable';
 const OUT_OF_FILES = 'This server has run out of file descriptors';
 const UNTRUSTED = 'The TLS certificate is not signed by a trusted authority; a private one goes in NODE_EXTRA_CA_CERTS';
@@ -11,7 +11,8 @@ const UNTRUSTED = 'The TLS certificate is not signed by a trusted authority; a p
 const CAUSES: Record<string, string> = {
   ECONNREFUSED: 'The connection was refused',
   ECONNRESET: 'The connection was reset before an answer',
-  EPIPE: CLOSED_EARLY,
+  EPIPE: CLOSED,
+  UND_ERR_SOCKET: CLOSED,
   ETIMEDOUT: 'The connection timed out',
   EHOSTUNREACH: UNREACHABLE,
   ENETUNREACH: UNREACHABLE,
@@ -27,6 +28,7 @@ const CAUSES: Record<string, string> = {
   UNABLE_TO_GET_ISSUER_CERT_LOCALLY: UNTRUSTED,
   UNABLE_TO_VERIFY_LEAF_SIGNATURE: `${UNTRUSTED}, or its chain is incomplete`,
   ERR_SSL_WRONG_VERSION_NUMBER: 'The TLS handshake failed: the port does not seem to speak HTTPS',
+  UND_ERR_INVALID_ARG: 'The path or a header of the request is not valid HTTP',
 };
 
 export function codeOf(error: unknown): string | undefined {

@@ -44,8 +44,3 @@ export function headerProblem(name: string, value: string): string | null {
   }
   return null;
 }
-
-/** Whether a header, ours or custom, stays one header on the wire. */
-export function isSendable(name: string, value: string): boolean {
-  return TOKEN.test(name) && PRINTABLE_ASCII.test(value);
-}

@@ -34,9 +34,11 @@ export class Sender {
         connection.socket.on('close', () => this.idle.drop(connection));
         return connection;
       },
-      ended: (exchange, connection) => {
+      ended: (exchange, reusable) => {
         this.inFlight.delete(exchange);
-        if (connection) this.idle.put(connection);
+        if (!reusable) return;
+        reusable.rest();
+        this.idle.put(reusable);
       },
     };
   }

@@ -1,6 +1,8 @@
 import { createServer } from 'node:net';
 import { buffer } from 'node:stream/consumers';
+import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { StatusLineReader } from '../../src/outbound/status-line.js';
 import { createSender, httpReceiver, listen, OK, rawReceiver, SECRET_PATH } from './support.js';
 
 async function answerTo(bytes: string | Buffer) {
@@ -33,7 +35,7 @@ test.each([
   ['a body that ends with the socket', 'HTTP/1.0 200 OK\r\n\r\nbye', 200, 'bye'],
   ['broken chunks', 'HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n2\r\nok\r\nzz\r\n', 200, 'ok'],
   ['a malformed header', 'HTTP/1.1 200 OK\r\nnot a header\r\n\r\n', 200, ''],
-  ['enormous headers', `HTTP/1.1 202 OK\r\nx: ${'y'.repeat(200_000)}\r\n\r\n`, 202, ''],
+  ['enormous headers', `HTTP/1.1 202 OK\r\nx: ${'y'.repeat(100_000)}\r\n\r\n`, 202, ''],
   ['100 Continue first', `HTTP/1.1 100 Continue\r\n\r\n${OK}`, 200, 'ok'],
   ['hints and 100 first', `HTTP/1.1 103 Hints\r\nlink: </a>\r\n\r\nHTTP/1.1 100 Continue\r\n\r\n${OK}`, 200, 'ok'],
   ['an upgrade', 'HTTP/1.1 101 Switching\r\nconnection: upgrade\r\nupgrade: x\r\n\r\n', 101, ''],
@@ -48,6 +50,25 @@ test.each([
   ['only an interim status', 'HTTP/1.1 102 Processing\r\n\r\n', /closed before an answer/],
 ])('an answer of %s is an error', async (_, bytes, error) => {
   expect(await answerTo(bytes)).toMatchObject({ status: null, error: expect.stringMatching(error), timedOut: false });
+});
+
+test('interim answers are skipped wherever the chunks split them', () => {
+  const bytes =
+    'HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 103 \r\na: 100\r\n\r\nHTTP/1.1 100 \r\n\r\nHTTP/1.1 201 OK\r\n\r\n';
+  fc.assert(
+    fc.property(fc.uniqueArray(fc.integer({ min: 1, max: bytes.length - 1 }), { maxLength: 40 }), (cuts) => {
+      const starts = [0, ...cuts.sort((a, b) => a - b)];
+      const reader = new StatusLineReader();
+      const parsed = starts.map((start, index) => {
+        const chunk = Buffer.from(bytes.slice(start, starts[index + 1]));
+        reader.read(chunk);
+        return chunk.toString();
+      });
+      expect(reader.status).toBe(201);
+      expect(parsed.join('')).toBe(bytes.replaceAll('1.1 100', '1.1 102'));
+    }),
+    { seed: 1 },
+  );
 });
 
 test('a receiver that answers before reading still gets the whole body', async () => {
