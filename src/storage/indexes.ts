@@ -3,6 +3,7 @@
 import { type Expression, type OrderByItemBuilder, type SqlBool, sql } from 'kysely';
 import type { DeliveryKey } from '../common/ids.js';
 import type { Session } from './database.js';
+import { State } from './schema.js';
 
 /** Admits `deliveries_undelivered (state, event, endpoint)`. */
 export const IS_UNDELIVERED = sql<SqlBool>`state + 0 > 0`;
@@ -10,7 +11,12 @@ export const IS_UNDELIVERED = sql<SqlBool>`state + 0 > 0`;
 /** Admits `deliveries_troubled (tenant, state, event, endpoint)`, which holds no fresh or delivered ones. */
 export const IS_TROUBLED = sql<SqlBool>`state * 1 > 1`;
 
-/** An order by event that only `deliveries_by_endpoint`, `events_by_tenant` and `events_by_type` can give. */
+/** `state = …`, admitting the index by endpoint and event that holds this state. */
+export function isStateByEndpoint(state: State): Expression<SqlBool> {
+  return state === State.delivered ? sql`state - 0 = 0` : sql`state = ${sql.lit(state)} and state - 0 > 0`;
+}
+
+/** An order by event that only the indexes by endpoint, `events_by_tenant` and `events_by_type` can give. */
 export function oldestFirstByIndex(order: OrderByItemBuilder): OrderByItemBuilder {
   return order.asc().nullsFirst();
 }

@@ -1,7 +1,7 @@
 import { type Expression, type SqlBool, sql } from 'kysely';
 import type { Key } from '../common/keys.js';
 import type { Session, Transaction } from './database.js';
-import { oldestFirstByIndex } from './indexes.js';
+import { isStateByEndpoint, oldestFirstByIndex } from './indexes.js';
 import { isAmong } from './query-builder.js';
 import { type LaneTable, Nudge, State } from './schema.js';
 
@@ -77,7 +77,7 @@ export async function takeLanes(tx: Transaction, node: string, endpoints: Key[])
     .selectAll()
     .select((lane) => {
       const deliveries = lane.selectFrom('deliveries').whereRef('deliveries.endpoint', '=', 'lanes.endpoint').limit(1);
-      const fresh = deliveries.where('state', '=', State.fresh).orderBy('event', oldestFirstByIndex);
+      const fresh = deliveries.where(isStateByEndpoint(State.fresh)).orderBy('event', oldestFirstByIndex);
       const retries = deliveries.where('deliveries.due_at', 'is not', null).orderBy('deliveries.due_at');
       return [fresh.select('event').as('first_fresh'), retries.select('deliveries.due_at').as('next_retry_at')];
     })

@@ -3,7 +3,7 @@ import { type SelectQueryBuilder, sql } from 'kysely';
 import type { Key } from '../common/keys.js';
 import { KIB } from '../common/limits.js';
 import type { Session, Transaction } from './database.js';
-import { hasKeys, oldestFirstByIndex } from './indexes.js';
+import { hasKeys, isStateByEndpoint, oldestFirstByIndex } from './indexes.js';
 import { isAmong } from './query-builder.js';
 import { type DeadReason, PENDING_STATES, type Schema, State } from './schema.js';
 
@@ -35,7 +35,7 @@ function deliveriesOf(session: Session, endpoint: Key, except: Key[] = []): Deli
 }
 
 function inState(deliveries: Deliveries, state: State): Deliveries {
-  return deliveries.where('state', '=', state).orderBy('event', oldestFirstByIndex);
+  return deliveries.where(isStateByEndpoint(state)).orderBy('event', oldestFirstByIndex);
 }
 
 async function withEvents({ db }: Session, chosen: Deliveries): Promise<PendingRow[]> {
@@ -80,7 +80,7 @@ export async function readFresh(session: Session, endpoint: Key, except: Key[], 
 
 /** The first few fresh deliveries of each of many endpoints, in one statement. */
 export async function readFirstFresh(session: Session, endpoints: Key[], limit: number): Promise<PendingRow[]> {
-  const first = sql`state = ${sql.lit(State.fresh)} order by event nulls first limit ${limit}`;
+  const first = sql`${isStateByEndpoint(State.fresh)} order by event nulls first limit ${limit}`;
   const chosen =
     session.dialect === 'postgres'
       ? sql`(select d.* from unnest(${endpoints}::bigint[]) as lane (key),

@@ -48,7 +48,9 @@ function createIndexes({ index, dialect }: Ddl): string[] {
     index('events', 'by_tenant', `(tenant, key ${pinned})`),
     index('events', 'by_type', `(type, key ${pinned})`),
     index('events', 'by_idempotency_key', '(idempotency_key, tenant) where idempotency_key is not null', 'unique'),
-    index('deliveries', 'by_endpoint', `(endpoint, state, event ${pinned})`),
+    // In two parts, so that the one which changes twice for every delivery stays small.
+    index('deliveries', 'delivered_by_endpoint', `(endpoint, event ${pinned}) where state - 0 = 0`),
+    index('deliveries', 'by_endpoint', `(endpoint, state, event ${pinned}) where state - 0 > 0`),
     index('deliveries', 'undelivered', '(state, event, endpoint) where state + 0 > 0'),
     index('deliveries', 'troubled', '(tenant, state, event, endpoint) where state * 1 > 1'),
     index('deliveries', 'by_due_time', '(endpoint, due_at) where due_at is not null'),
