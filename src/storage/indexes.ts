@@ -32,10 +32,7 @@ export function hasKeys(session: Session, keys: readonly DeliveryKey[]): Express
     return sql`(event, endpoint) in (select value ->> 0, value ->> 1 from json_each(${pairs}))`;
   }
   const [events, endpoints] = [keys.map((key) => key.event), keys.map((key) => key.endpoint)];
-  // The row comparison cannot start a scan of an index that leads with the endpoint.
   return sql`ctid = any(array(
-    select (select d.ctid from surehook.deliveries d
-            where d.event = k.event and (d.event, d.endpoint) >= (k.event, k.endpoint) and d.endpoint + 0 = k.endpoint
-            limit 1)
+    select (select d.ctid from surehook.deliveries d where d.event = k.event and d.endpoint = k.endpoint)
     from unnest(${events}::bigint[], ${endpoints}::bigint[]) k (event, endpoint)))`;
 }
