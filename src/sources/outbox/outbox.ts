@@ -1,11 +1,80 @@
+import type { Term } from '../../cluster/leases.js';
+import { DAY, MINUTE, SECOND } from '../../common/clock.js';
+import { firstKeyAt } from '../../common/keys.js';
+import { MIB } from '../../common/limits.js';
 import type { Core } from '../../delivery/core.js';
+import type { FeatureReport } from '../../ops/feature-probe.js';
 import type { Ops } from '../../ops/ops.js';
+import { firstOutboxRowAt, removeRejectedRows, takeOutboxRows } from '../../storage/outbox-store.js';
+import { publishRows } from './rows.js';
 
+/** The table is polled, the more often the busier it is: a NOTIFY in the writers' transactions would serialise them. */
+const SHORTEST_PAUSE_MS = 10;
+const LONGEST_PAUSE_MS = SECOND / 2;
+const ROWS_PER_STEP = 2000;
+const BYTES_PER_STEP = 4 * MIB;
+const DELIVERIES_PER_STEP = 20_000;
+const STUCK_MS = 30 * SECOND;
+
+/** Publishes what applications insert into `surehook.outbox`. A row is deleted in the transaction that publishes it. */
 export class Outbox {
+  /** Follows the fan-out of the last step, which keeps each transaction short. */
+  private rowLimit = 1;
+  private purgedAt = -Infinity;
+
   constructor(
-    readonly core: Core,
-    readonly ops: Ops,
+    private readonly core: Core,
+    private readonly ops: Ops,
   ) {}
 
-  async start(): Promise<void> {}
+  async start(): Promise<void> {
+    const { database, settings, supervisor, leases } = this.core.platform;
+    if (database.dialect !== 'postgres') return;
+    this.ops.watch(() => this.report());
+    if (settings.role !== 'api') supervisor.start(leases.lead('outbox', (term) => this.drain(term)));
+  }
+
+  private async drain(term: Term): Promise<void> {
+    const { database, clock } = this.core.platform;
+    let pause = LONGEST_PAUSE_MS;
+    while (!term.signal.aborted) {
+      if (clock.monotonic() - this.purgedAt > MINUTE) await this.purge();
+      if ((await firstOutboxRowAt(database)) === undefined) {
+        await clock.sleep(pause, term.signal);
+        pause = Math.min(Math.ceil(pause * 1.5), LONGEST_PAUSE_MS);
+      } else {
+        // Rows that trickle in wait a moment to share a commit.
+        if (!(await this.step(term))) await clock.sleep(SHORTEST_PAUSE_MS, term.signal);
+        pause = SHORTEST_PAUSE_MS;
+      }
+    }
+  }
+
+  /** True if it took as many rows as it may. */
+  private step(term: Term): Promise<boolean> {
+    return term.transaction(async (tx) => {
+      const limit = this.rowLimit;
+      const rows = await takeOutboxRows(tx, limit, BYTES_PER_STEP);
+      const deliveries = await publishRows(this.core, tx, rows);
+      const fitting = Math.ceil((DELIVERIES_PER_STEP * (rows.length + 1)) / (deliveries + 1));
+      this.rowLimit = Math.min(fitting, 10 * (rows.length + 1), ROWS_PER_STEP);
+      return rows.length === limit;
+    });
+  }
+
+  private async purge(): Promise<void> {
+    const { database, clock, settings } = this.core.platform;
+    const before = firstKeyAt(Math.floor(clock.now() - settings.retentionDays * DAY));
+    if ((await removeRejectedRows(database, before, ROWS_PER_STEP)) < ROWS_PER_STEP) this.purgedAt = clock.monotonic();
+  }
+
+  private async report(): Promise<FeatureReport> {
+    const { database, clock } = this.core.platform;
+    const waitedMs = Math.max(0, clock.now() - ((await firstOutboxRowAt(database)) ?? Infinity));
+    const help = 'How long the first row of the outbox has been waiting';
+    return {
+      problems: waitedMs > STUCK_MS ? ['Rows have been waiting in the outbox for more than 30 s.'] : [],
+      gauges: [{ name: 'outbox_lag_seconds', help, values: [{ value: waitedMs / SECOND }] }],
+    };
+  }
 }
