@@ -1,0 +1,14 @@
+/** One connection to something that passes short messages to every node, the sender included. It is used once. */
+export interface Link {
+  /** False if it can send but will never hear. */
+  open(): Promise<boolean>;
+  send(message: string): Promise<void>;
+  /** At once, at any stage, whether or not the other end still answers. */
+  close(): void;
+}
+
+export interface LinkEvents {
+  onMessage(message: string): void;
+  /** The link is of no more use. */
+  onError(error: unknown): void;
+}

@@ -1,0 +1,64 @@
+import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
+import { sql } from 'kysely';
+import pg from 'pg';
+import type { Link, LinkEvents } from '../../common/link.js';
+import type { Session } from '../database.js';
+import { connectionOptions } from './postgres-database.js';
+
+const CHANNEL = 'surehook_hints';
+const QUERY_TIMEOUT_MS = 10_000;
+const TRIAL_MS = 3000;
+
+/** Messages through NOTIFY and LISTEN, on a connection of its own. */
+export class NotifyLink implements Link {
+  private readonly client: pg.Client;
+  private readonly trial = new AbortController();
+
+  constructor(
+    url: string,
+    private readonly other: Session,
+    events: LinkEvents,
+  ) {
+    this.client = new pg.Client({ ...connectionOptions(url), query_timeout: QUERY_TIMEOUT_MS });
+    this.client.on('error', events.onError);
+    this.client.on('notification', ({ channel, payload = '' }) => channel === CHANNEL && events.onMessage(payload));
+  }
+
+  async open(): Promise<boolean> {
+    await this.client.connect();
+    const canHear = (await this.isDirect()) || (await this.hearsTrial());
+    if (canHear) await this.client.query(`listen ${CHANNEL}`);
+    return canHear;
+  }
+
+  async send(message: string): Promise<void> {
+    await this.client.query('select pg_notify($1, $2)', [CHANNEL, message]);
+  }
+
+  close(): void {
+    this.trial.abort();
+    void this.client.end();
+    // A peer that has gone silent would never answer the goodbye.
+    this.client.connection.stream.destroy();
+  }
+
+  /** A pooler greets its clients with a process id of its own making. */
+  private async isDirect(): Promise<boolean> {
+    const { rows } = await this.client.query('select pg_backend_pid() as pid');
+    return rows[0].pid === (this.client as unknown as { processID: number }).processID;
+  }
+
+  /**
+   * Behind a transaction pooler a LISTEN stays on a server connection that others get next, and each notification would
+   * go to a stranger or into the pooler's log. So listening is first tried on a channel that is used only once.
+   */
+  private async hearsTrial(): Promise<boolean> {
+    const channel = `surehook_trial_${randomBytes(8).toString('hex')}`;
+    await this.client.query(`listen ${channel}`);
+    const timer = setTimeout(() => this.trial.abort(), TRIAL_MS).unref();
+    const heard = once(this.client, 'notification', { signal: this.trial.signal }).then(Boolean, () => false);
+    await sql`select pg_notify(${channel}, '')`.execute(this.other.db);
+    return heard.finally(() => clearTimeout(timer));
+  }
+}
