@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ApiError, ConnectionError } from './errors.js';
 import { exchange } from './exchange.js';
-import { createMethods, type Methods } from './methods.js';
+import { createMethods, type Methods, type Transport } from './methods.js';
 import { toRequest } from './request.js';
 import type { KeyOptions, ReadOptions, Route } from './shapes.js';
 
@@ -58,7 +58,7 @@ export function createClient(settings: ClientOptions): Client {
   if (!Number.isInteger(retries) || retries < 0) throw new TypeError('retries must be a whole number, 0 or more');
   if (!(timeoutMs > 0 && timeoutMs < 2 ** 31)) throw new TypeError('timeoutMs must be from 1 to 2,147,483,647');
 
-  return createMethods<RequestOptions, RequestOptions & KeyOptions>(async (call) => {
+  const send: Transport<RequestOptions & KeyOptions> = async (call) => {
     const { signal, exactData } = call.options;
     const request = { ...toRequest(base, apiKey, call), fetch, timeoutMs, signal, exactData };
     for (let failures = 0; ; failures++) {
@@ -71,5 +71,9 @@ export function createClient(settings: ClientOptions): Client {
         await sleep(waitMs, undefined, { signal }).catch(() => signal?.throwIfAborted());
       }
     }
+  };
+  return createMethods<RequestOptions, RequestOptions & KeyOptions>(send, {
+    all: ['signal', 'exactData'],
+    publish: ['idempotencyKey'],
   });
 }

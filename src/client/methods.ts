@@ -19,6 +19,20 @@ export interface MethodCall<Options> {
 /** Carries out a call: over HTTP, or in this process. */
 export type Transport<Options> = (call: MethodCall<Options>) => Promise<unknown>;
 
+/** The options that every method takes, and those that only a publish does. */
+export interface OptionNames {
+  all: string[];
+  publish: string[];
+}
+
+/** A mistyped `tx` would otherwise publish outside the transaction. */
+function readOptions(given: unknown, known: string[]): object {
+  const options = given ?? {};
+  const unknown = Object.keys(options).find((name) => !known.includes(name));
+  if (unknown === undefined) return options;
+  throw invalid(`options.${unknown}`, `is not an option of this method. Allowed: ${known.join(', ')}.`);
+}
+
 function readParam(name: string, value: unknown): [string, string] {
   if (typeof value !== 'string' || value === '') throw invalid(name, 'must be a string that is not empty');
   if (/[\0\p{Cs}]/u.test(value)) throw invalid(name, 'must not hold a NUL character or half of a surrogate pair');
@@ -37,12 +51,16 @@ function toList<Item>(readPage: (cursor?: string) => Promise<Page<Item>>): List<
   });
 }
 
-function createMethod<Options>(route: Route, transport: Transport<Options>): (...args: unknown[]) => unknown {
+function createMethod<Options>(
+  route: Route,
+  transport: Transport<Options>,
+  optionNames: string[],
+): (...args: unknown[]) => unknown {
   const { params: names, hasInput, paged } = route;
   async function call(args: unknown[], cursor?: string): Promise<unknown> {
     const params = Object.fromEntries(names.map((name, index) => readParam(name, args[index])));
     const fields = (hasInput ? args[names.length] : undefined) ?? {};
-    const options = args[names.length + Number(hasInput)] ?? {};
+    const options = readOptions(args[names.length + Number(hasInput)], optionNames);
     return transport({ route, params, input: cursor === undefined ? fields : { ...fields, cursor }, options });
   }
   return paged
@@ -52,6 +70,7 @@ function createMethod<Options>(route: Route, transport: Transport<Options>): (..
 
 export function createMethods<Options, PublishOptions>(
   transport: Transport<Options & PublishOptions>,
+  { all, publish }: OptionNames,
 ): Methods<Options, PublishOptions> {
   const root: Record<string, unknown> = {};
   for (const route of ROUTES) {
@@ -62,7 +81,7 @@ export function createMethods<Options, PublishOptions>(
       holder[group] ??= {};
       holder = holder[group] as typeof root;
     }
-    holder[action] = createMethod(route, transport);
+    holder[action] = createMethod(route, transport, route.keyed ? [...all, ...publish] : all);
   }
   const operations = root as unknown as Operations<Options, PublishOptions>;
   return { ...operations, publish: operations.events.publish };

@@ -1,0 +1,40 @@
+import { createMethods, type Methods } from './client/methods.js';
+import type { ReadOptions } from './client/shapes.js';
+import { createLogger } from './common/logger.js';
+import { Engine } from './engine.js';
+import { LocalTransport } from './library/local-transport.js';
+import { inOptionNames, type PublishOptions, readOptions, type SurehookOptions } from './library/options.js';
+
+export type * from './client/generated/types.js';
+export type { List, Page } from './client/shapes.js';
+export { VerificationError, verify } from './client/verify.js';
+export { type ErrorCode, type FieldProblem, StartupError, SurehookError } from './common/errors.js';
+export { RawJson } from './common/json/raw-json.js';
+export type { Projection } from './sources/soroban/projection.js';
+export type { PublishOptions, ReadOptions, SurehookOptions };
+
+export interface Surehook extends Methods<ReadOptions, PublishOptions> {
+  /** Where it listens, if it was given a `port`. */
+  readonly url: string | undefined;
+  /** Gives what is in flight 20 s to finish. Afterwards nothing of the engine keeps the process alive. */
+  stop(): Promise<void>;
+}
+
+/** Starts an engine in this process. */
+export async function createSurehook(options: SurehookOptions = {}): Promise<Surehook> {
+  const { settings, projection } = readOptions(options);
+  const log = await createLogger(settings.logLevel, options.logStream ?? process.stderr);
+  const engine = await Engine.start({ settings, projection, log, listen: options.port !== undefined }).catch(
+    (error: unknown) => Promise.reject(inOptionNames(error)),
+  );
+  const transport = new LocalTransport(engine.services);
+  const optionNames = { all: ['exactData'], publish: ['idempotencyKey', 'tx'] };
+  return {
+    ...createMethods<ReadOptions, PublishOptions>((call) => transport.call(call), optionNames),
+    url: engine.url,
+    async stop(): Promise<void> {
+      await transport.close();
+      await engine.stop();
+    },
+  };
+}

@@ -1,0 +1,78 @@
+import { type AnyOperation, perform } from '../api/operation.js';
+import { admitEvents } from '../api/operations/events.js';
+import { OPERATIONS } from '../api/operations/index.js';
+import type { Services } from '../api/services.js';
+import { OPERATOR } from '../auth/caller.js';
+import { parseWithExactData } from '../client/decode.js';
+import { encodeJson } from '../client/encode.js';
+import type { MethodCall } from '../client/methods.js';
+import { SECOND, systemClock } from '../common/clock.js';
+import { fieldError, invalid, unavailable } from '../common/errors.js';
+import { parseStrictJson } from '../common/json/document.js';
+import { stringifyWithRaw } from '../common/json/raw-json.js';
+import { KIB } from '../common/limits.js';
+import { validate } from '../common/validation.js';
+import type { Envelope } from '../events/envelope.js';
+import { inOptionNames, type PublishOptions } from './options.js';
+import { OutsidePublisher } from './outside-publisher.js';
+
+const MAX_INPUT_BYTES = 256 * KIB;
+const FINISH_MS = 5 * SECOND;
+
+/** The input goes through JSON, so that it meets exactly the checks of a request. */
+function checkInput({ raw, input: schema }: AnyOperation, { input, options }: MethodCall<PublishOptions>): unknown {
+  const { idempotencyKey } = options;
+  if (idempotencyKey !== undefined && typeof idempotencyKey !== 'string') {
+    throw invalid('idempotencyKey', 'must be a string');
+  }
+  const body = Buffer.from(encodeJson(input));
+  const maxBytes = raw?.maxBytes ?? MAX_INPUT_BYTES;
+  if (body.length > maxBytes) throw fieldError('too_large', 'body', `may be ${maxBytes} bytes of JSON at most`);
+  return raw ? raw.decode(body, idempotencyKey) : validate(schema, parseStrictJson(body));
+}
+
+/** Carries out the library's calls on an engine in this process, with an operator's rights. */
+export class LocalTransport {
+  private readonly outside: OutsidePublisher;
+  private running = 0;
+  private isClosed = false;
+
+  constructor(private readonly services: Services) {
+    this.outside = new OutsidePublisher(services);
+  }
+
+  async call(call: MethodCall<PublishOptions>): Promise<unknown> {
+    if (this.isClosed) throw unavailable('This Surehook has been stopped. Make another with createSurehook().');
+    this.running++;
+    try {
+      return await this.run(call);
+    } catch (error) {
+      throw inOptionNames(error);
+    } finally {
+      this.running--;
+    }
+  }
+
+  /** Takes no more calls, and gives those that have begun a moment to end. */
+  async close(): Promise<void> {
+    this.isClosed = true;
+    const deadline = AbortSignal.timeout(FINISH_MS);
+    while (this.running > 0 && !deadline.aborted) await systemClock.sleep(5);
+    await this.outside.stop();
+  }
+
+  private async run(call: MethodCall<PublishOptions>): Promise<unknown> {
+    const { route, params, options } = call;
+    const definition: AnyOperation = OPERATIONS[route.name as keyof typeof OPERATIONS];
+    const input = checkInput(definition, call);
+    if (options.tx !== undefined) {
+      const data = await this.outside.publish(options.tx, admitEvents([input as Envelope | Envelope[]].flat()));
+      return Array.isArray(input) ? { data } : data[0];
+    }
+    const result = await perform(definition, { services: this.services, caller: OPERATOR, params, input });
+    // Receipts are plain already.
+    if (route.keyed) return result;
+    if (definition.status === 204) return undefined;
+    return (options.exactData ? parseWithExactData : JSON.parse)(stringifyWithRaw(result));
+  }
+}
