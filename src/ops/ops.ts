@@ -1,24 +1,52 @@
 import type { Broadcast } from '../cluster/broadcast.js';
 import type { Core } from '../delivery/core.js';
 import type { FeatureProbe } from './feature-probe.js';
+import { Health } from './health.js';
+import type { HealthReport } from './health-report.js';
+import type { Metrics } from './metrics.js';
+import { OpsAlert } from './ops-alert.js';
+import { Purge } from './purge.js';
+import { Retention } from './retention.js';
+import { Rollups } from './rollups.js';
 
 /** Health, metrics, retention and the other things that keep a node easy to run. */
 export class Ops {
-  constructor(
-    readonly core: Core,
-    readonly broadcast: Broadcast,
-  ) {}
+  readonly rollups: Rollups;
+  readonly retention: Retention;
+  readonly purge: Purge;
+  private readonly checks: Health;
+  private loadedMetrics: Promise<Metrics> | undefined;
 
-  async start(): Promise<void> {}
+  constructor(
+    private readonly core: Core,
+    broadcast: Broadcast,
+  ) {
+    this.rollups = new Rollups(core);
+    this.retention = new Retention(core.platform);
+    this.purge = new Purge(core.platform, this.retention);
+    this.checks = new Health(core, broadcast);
+  }
+
+  async start(): Promise<void> {
+    const { supervisor, settings } = this.core.platform;
+    await new OpsAlert(this.core).start();
+    supervisor.start(this.rollups.job());
+    if (settings.role !== 'api') supervisor.start(this.retention.job());
+  }
 
   /** Lets a source add to the health report and the metrics. */
-  watch(_probe: FeatureProbe): void {}
+  watch(probe: FeatureProbe): void {
+    this.checks.watch(probe);
+  }
 
-  async health(): Promise<{ status: 'ok' | 'degraded' | 'unhealthy' }> {
-    return { status: this.core.platform.membership.isSound ? 'ok' : 'unhealthy' };
+  async health(): Promise<HealthReport> {
+    return (await this.checks.examine()).report;
   }
 
   async metrics(): Promise<{ contentType: string; text: string }> {
-    return { contentType: 'text/plain', text: '' };
+    this.loadedMetrics ??= import('./metrics.js').then(
+      ({ Metrics }) => new Metrics(this.core, this.checks, this.rollups),
+    );
+    return (await this.loadedMetrics).scrape();
   }
 }

@@ -3,7 +3,7 @@ import type { DeliveryKey } from '../common/ids.js';
 import { FIRST_KEY, type Key } from '../common/keys.js';
 import type { Session } from './database.js';
 import { type Events, eventsWith, keyAbove, lowestKey, type TimeRange, windowEnd } from './event-store.js';
-import { IS_TROUBLED, IS_UNDELIVERED, newestFirstByIndex } from './indexes.js';
+import { IS_TROUBLED, IS_UNDELIVERED, isStateByEndpoint, newestFirstByIndex } from './indexes.js';
 import { merged, type Position, type Stretch, scan, type Walk, WINDOW } from './scan.js';
 import { type DeadReason, type DeliveryTable, type Schema, State } from './schema.js';
 
@@ -104,7 +104,7 @@ function chooseWalks(session: Session, filter: DeliveryFilter): Walk<DeliveryRow
       positionOf,
     );
   if (endpoint !== undefined) {
-    walks.push(byState((source) => walkEndpoint(session, source, endpoint, filter)));
+    walks.push(byState((_, state) => walkEndpoint(session, all.where(isStateByEndpoint(state)), endpoint, filter)));
   } else if (!states.includes(State.delivered)) {
     const narrowed = (source: Deliveries, state: State): Deliveries =>
       tenant === undefined || state === State.fresh

@@ -1,26 +1,10 @@
 // What the document says of all that is not an operation: health, metrics, and the request that a receiver gets.
 import { z } from 'zod';
 import { timeOutput } from '../../common/validation.js';
+import { healthSchema } from '../../ops/health-report.js';
 import { dataSchema } from '../views/event.js';
 import { referToErrors } from './errors.js';
 import { jsonContent, type Schemas } from './schemas.js';
-
-const healthSchema = z
-  .object({
-    status: z.enum(['ok', 'degraded', 'unhealthy']),
-    database: z.unknown(),
-    redis: z.unknown(),
-    jobs: z.unknown(),
-    price_source_circuits: z.array(
-      z.object({
-        source: z.string(),
-        open: z.boolean(),
-        open_until: timeOutput.nullable(),
-        reason: z.string().nullable(),
-      }),
-    ),
-  })
-  .meta({ id: 'Health' });
 
 const probeSchema = z.object({ status: z.enum(['ok', 'stopping', 'unhealthy']) });
 

@@ -1,1 +1,129 @@
-export const insightsOperations = {};
+import { z } from 'zod';
+import { isoTime } from '../../common/clock.js';
+import { endpointId } from '../../common/ids.js';
+import { LAST_KEY } from '../../common/keys.js';
+import { EVENT_TYPE } from '../../common/names.js';
+import { nameSchema, timeOutput } from '../../common/validation.js';
+import type { StoredSettings } from '../../endpoints/endpoint.js';
+import { historySchema, rangeSchema, readHistory } from '../../ops/stats.js';
+import { countLanesByNode, countOpenCircuits } from '../../storage/health-store.js';
+import { listNodes } from '../../storage/node-store.js';
+import { DEAD_REASONS, type DeadReason } from '../../storage/schema.js';
+import { operation } from '../operation.js';
+import { pageFields, pageOf, toPage } from '../paging.js';
+import { byTenantField, operatorsOnly } from '../scope.js';
+
+const groupSchema = z
+  .object({
+    endpoint_id: z.string(),
+    endpoint_url: z.string(),
+    endpoint_status: z.enum(['active', 'paused', 'disabled', 'deleted']),
+    tenant: z.string(),
+    reason: z.enum(DEAD_REASONS),
+    count: z.int(),
+    last_error: z.string().nullable().describe('Of the latest attempt that made one of them.'),
+  })
+  .meta({ id: 'DeadLetterGroup' });
+
+const nodeSchema = z
+  .object({
+    id: z.string(),
+    role: z.string().describe('`all`, `api` or `worker`.'),
+    host: z.string(),
+    draining: z.boolean(),
+    started_at: timeOutput,
+    leases: z.array(z.string()).describe('The jobs that it leads.'),
+    lanes: z.int().describe('How many endpoints it is sending for.'),
+    is_self: z.boolean(),
+  })
+  .meta({ id: 'ClusterNode' });
+
+const GROUP_CURSOR = new RegExp(`^[0-8][0-9]{18}-(${DEAD_REASONS.join('|')})$`);
+
+function cursorLike(pattern: RegExp): z.ZodOptional<z.ZodString> {
+  return z.string().regex(pattern, "must be this list's last next_cursor").optional();
+}
+
+export const insightsOperations = {
+  'stats.get': operation({
+    method: 'GET',
+    path: '/stats',
+    summary: 'Read throughput, latency and backlog over time',
+    permission: 'read',
+    confine: operatorsOnly,
+    input: z.strictObject({ range: rangeSchema.default('24h') }),
+    output: historySchema.extend({ open_circuits: z.int() }).meta({ id: 'Stats' }),
+    async run({ services: { ops, platform }, input }) {
+      const history = await readHistory(ops.rollups, input.range, platform.clock.now());
+      return { ...history, open_circuits: await countOpenCircuits(platform.database) };
+    },
+  }),
+
+  'dlq.groups': operation({
+    method: 'GET',
+    path: '/webhooks/dlq/groups',
+    summary: 'Count dead letters by endpoint and reason',
+    permission: 'read',
+    confine: byTenantField,
+    input: z.strictObject({ tenant: nameSchema.optional(), ...pageFields(), cursor: cursorLike(GROUP_CURSOR) }),
+    output: pageOf(groupSchema),
+    async run({ services, input: { tenant, cursor = `${LAST_KEY}-`, limit } }) {
+      const [endpoint, reason] = cursor.split('-') as [string, DeadReason];
+      const groups = await services.ops.rollups.deadLetterGroups(tenant, { endpoint, reason }, limit + 1);
+      const rows = groups.map((group) => ({ ...group, key: `${group.endpoint}-${group.reason}` }));
+      return toPage(rows, limit, (row) => ({
+        endpoint_id: endpointId(row.endpoint),
+        endpoint_url: (JSON.parse(row.settings) as StoredSettings).url,
+        endpoint_status: row.status,
+        tenant: row.tenant,
+        reason: row.reason,
+        count: row.count,
+        last_error: row.last_error,
+      }));
+    },
+  }),
+
+  'events.types': operation({
+    method: 'GET',
+    path: '/event-types',
+    summary: 'List the event types that have been published',
+    description: 'In alphabetical order, capitals first. A type leaves the list after the retention period.',
+    permission: 'read',
+    confine: byTenantField,
+    input: z.strictObject({ tenant: nameSchema.optional(), ...pageFields(), cursor: cursorLike(EVENT_TYPE) }),
+    output: pageOf(z.object({ type: z.string() })),
+    async run({ services, input: { tenant, cursor = '', limit } }) {
+      const types = await services.ops.rollups.eventTypes(tenant, cursor, limit + 1);
+      const rows = types.map((key) => ({ key }));
+      return toPage(rows, limit, ({ key }) => ({ type: key }));
+    },
+  }),
+
+  'cluster.nodes': operation({
+    method: 'GET',
+    path: '/cluster/nodes',
+    summary: 'List the nodes that are running',
+    permission: 'read',
+    confine: operatorsOnly,
+    input: z.strictObject({ ...pageFields(), cursor: cursorLike(/^\d{13}-\w+$/) }),
+    output: pageOf(nodeSchema),
+    async run({ services, input: { cursor, limit } }) {
+      const { database, membership } = services.platform;
+      const [nodes, lanes] = await Promise.all([listNodes(database), countLanesByNode(database)]);
+      const rows = nodes
+        .map((node) => ({ ...node, key: `${node.started_at}-${node.id}` }))
+        .filter(({ expired, key }) => !expired && (cursor === undefined || key < cursor))
+        .sort((a, b) => (a.key < b.key ? 1 : -1));
+      return toPage(rows, limit, ({ id, role, host, draining, started_at, leases }) => ({
+        id,
+        role,
+        host,
+        draining: draining === 1,
+        started_at: isoTime(started_at),
+        leases: leases.sort(),
+        lanes: lanes.get(id) ?? 0,
+        is_self: id === membership.id,
+      }));
+    },
+  }),
+};

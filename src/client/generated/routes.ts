@@ -23,4 +23,9 @@ export const ROUTES: Route[] = [
   {"name":"dlq.list","method":"GET","path":"/api/v1/webhooks/dlq","params":[],"hasInput":true,"keyed":false,"paged":true},
   {"name":"dlq.replay","method":"POST","path":"/api/v1/webhooks/dlq/replay","params":[],"hasInput":true,"keyed":false,"paged":false},
   {"name":"dlq.discard","method":"POST","path":"/api/v1/webhooks/dlq/discard","params":[],"hasInput":true,"keyed":false,"paged":false},
+  {"name":"maintenance.purge","method":"POST","path":"/api/v1/maintenance/purge","params":[],"hasInput":true,"keyed":false,"paged":false},
+  {"name":"stats.get","method":"GET","path":"/api/v1/stats","params":[],"hasInput":true,"keyed":false,"paged":false},
+  {"name":"dlq.groups","method":"GET","path":"/api/v1/webhooks/dlq/groups","params":[],"hasInput":true,"keyed":false,"paged":true},
+  {"name":"events.types","method":"GET","path":"/api/v1/event-types","params":[],"hasInput":true,"keyed":false,"paged":true},
+  {"name":"cluster.nodes","method":"GET","path":"/api/v1/cluster/nodes","params":[],"hasInput":true,"keyed":false,"paged":true},
 ];

@@ -13,6 +13,8 @@ export interface Operations<Options, PublishOptions> {
     publishBatch(fields: OrRaw<EventsPublishBatchInput>, options?: PublishOptions): Promise<EventsPublishBatchOutput>;
     /** Read an event and its deliveries. */
     get(id: string, options?: Options): Promise<EventsGetOutput>;
+    /** List the event types that have been published. */
+    types(fields?: EventsTypesInput, options?: Options): List<EventsTypesItem>;
   };
   endpoints: {
     /** Register an endpoint. */
@@ -49,6 +51,20 @@ export interface Operations<Options, PublishOptions> {
     replay(fields: DlqReplayInput, options?: Options): Promise<DlqReplayOutput>;
     /** Discard dead letters. */
     discard(fields: DlqDiscardInput, options?: Options): Promise<DlqDiscardOutput>;
+    /** Count dead letters by endpoint and reason. */
+    groups(fields?: DlqGroupsInput, options?: Options): List<DeadLetterGroup>;
+  };
+  maintenance: {
+    /** Remove finished events up to a time. */
+    purge(fields: MaintenancePurgeInput, options?: Options): Promise<MaintenancePurgeOutput>;
+  };
+  stats: {
+    /** Read throughput, latency and backlog over time. */
+    get(fields?: StatsGetInput, options?: Options): Promise<Stats>;
+  };
+  cluster: {
+    /** List the nodes that are running. */
+    nodes(fields?: ClusterNodesInput, options?: Options): List<ClusterNode>;
   };
 }
 
@@ -58,6 +74,9 @@ export type Event = components['schemas']['Event'];
 export type Delivery = components['schemas']['Delivery'];
 export type Endpoint = components['schemas']['Endpoint'];
 export type Attempt = components['schemas']['Attempt'];
+export type Stats = components['schemas']['Stats'];
+export type DeadLetterGroup = components['schemas']['DeadLetterGroup'];
+export type ClusterNode = components['schemas']['ClusterNode'];
 export type Health = components['schemas']['Health'];
 export type Webhook = components['schemas']['Webhook'];
 export type ErrorBody = components['schemas']['ErrorBody'];
@@ -65,6 +84,8 @@ export type EventsListInput = components['schemas']['EventsListInput'];
 export type EventsPublishBatchInput = components['schemas']['EventsPublishBatchInput'];
 export type EventsPublishBatchOutput = components['schemas']['EventsPublishBatchOutput'];
 export type EventsGetOutput = components['schemas']['EventsGetOutput'];
+export type EventsTypesInput = components['schemas']['EventsTypesInput'];
+export type EventsTypesItem = components['schemas']['EventsTypesItem'];
 export type EndpointsCreateInput = components['schemas']['EndpointsCreateInput'];
 export type EndpointsCreateOutput = components['schemas']['EndpointsCreateOutput'];
 export type EndpointsListInput = components['schemas']['EndpointsListInput'];
@@ -81,6 +102,11 @@ export type DlqReplayInput = components['schemas']['DlqReplayInput'];
 export type DlqReplayOutput = components['schemas']['DlqReplayOutput'];
 export type DlqDiscardInput = components['schemas']['DlqDiscardInput'];
 export type DlqDiscardOutput = components['schemas']['DlqDiscardOutput'];
+export type DlqGroupsInput = components['schemas']['DlqGroupsInput'];
+export type MaintenancePurgeInput = components['schemas']['MaintenancePurgeInput'];
+export type MaintenancePurgeOutput = components['schemas']['MaintenancePurgeOutput'];
+export type StatsGetInput = components['schemas']['StatsGetInput'];
+export type ClusterNodesInput = components['schemas']['ClusterNodesInput'];
 
 export interface components {
     schemas: {
@@ -217,18 +243,95 @@ export interface components {
             response_body: string | null;
             error: string | null;
         };
+        Stats: {
+            step_seconds: number;
+            /** @description Oldest first, with no step left out. The last is still under way. */
+            series: {
+                /** @description Events. */
+                accepted: number;
+                delivered: number;
+                /** @description Attempts. */
+                failed: number;
+                dead_lettered: number;
+                /** @description From publish to delivered, estimated from a histogram. */
+                latency_p50_ms: number | null;
+                /** @description From publish to delivered, estimated from a histogram. */
+                latency_p99_ms: number | null;
+                /** Format: date-time */
+                at: string;
+                /** @description At the end of the step. */
+                backlog: number;
+            }[];
+            /** @description Over the series. */
+            totals: {
+                /** @description Events. */
+                accepted: number;
+                delivered: number;
+                /** @description Attempts. */
+                failed: number;
+                dead_lettered: number;
+                /** @description From publish to delivered, estimated from a histogram. */
+                latency_p50_ms: number | null;
+                /** @description From publish to delivered, estimated from a histogram. */
+                latency_p99_ms: number | null;
+            };
+            /** @description Pending deliveries now. */
+            backlog: number;
+            /** @description Dead letters now. */
+            dead_letters: number;
+            open_circuits: number;
+        };
+        DeadLetterGroup: {
+            endpoint_id: string;
+            endpoint_url: string;
+            /** @enum {string} */
+            endpoint_status: "active" | "paused" | "disabled" | "deleted";
+            tenant: string;
+            /** @enum {string} */
+            reason: "attempts_exhausted" | "gave_up_on_status" | "endpoint_disabled";
+            count: number;
+            /** @description Of the latest attempt that made one of them. */
+            last_error: string | null;
+        };
+        ClusterNode: {
+            id: string;
+            /** @description `all`, `api` or `worker`. */
+            role: string;
+            host: string;
+            draining: boolean;
+            /** Format: date-time */
+            started_at: string;
+            /** @description The jobs that it leads. */
+            leases: string[];
+            /** @description How many endpoints it is sending for. */
+            lanes: number;
+            is_self: boolean;
+        };
         Health: {
             /** @enum {string} */
             status: "ok" | "degraded" | "unhealthy";
-            database: unknown;
-            redis: unknown;
-            jobs: unknown;
+            /**
+             * @description `failing` if it answers, but this node's writes do not.
+             * @enum {string}
+             */
+            database: "ok" | "failing" | "down";
+            /** @enum {string} */
+            redis: "ok" | "down" | "not_configured";
+            jobs: {
+                name: string;
+                /** @enum {string} */
+                status: "ok" | "failing";
+                /** @description Whether this node leads it. Null for a job that needs no leader. */
+                leader: boolean | null;
+            }[];
             price_source_circuits: {
                 source: string;
                 open: boolean;
                 open_until: string | null;
                 reason: string | null;
             }[];
+            /** @description Why the status is not `ok`, one sentence each. */
+            problems: string[];
         };
         Webhook: {
             id: string;
@@ -291,6 +394,14 @@ export interface components {
             data: unknown;
             /** @description At most 1000. List deliveries by `event_id` for all. */
             deliveries: components["schemas"]["Delivery"][];
+        };
+        EventsTypesInput: {
+            tenant?: string;
+            limit?: number;
+            cursor?: string;
+        };
+        EventsTypesItem: {
+            type: string;
         };
         EndpointsCreateInput: {
             /** @description HTTPS. Credentials in it become basic auth. */
@@ -643,6 +754,37 @@ export interface components {
         };
         DlqDiscardOutput: {
             count: number;
+        };
+        DlqGroupsInput: {
+            tenant?: string;
+            limit?: number;
+            cursor?: string;
+        };
+        MaintenancePurgeInput: {
+            /**
+             * Format: date-time
+             * @description Events published before this time.
+             */
+            before: string;
+            /** @description Only count. */
+            dry_run?: boolean;
+        };
+        MaintenancePurgeOutput: {
+            /** @description Events that were removed, or will be. */
+            count: number;
+            /** @description Only if the purge is still under way. */
+            task_id?: string;
+        };
+        StatsGetInput: {
+            /**
+             * @default 24h
+             * @enum {string}
+             */
+            range?: "1h" | "24h" | "7d" | "30d";
+        };
+        ClusterNodesInput: {
+            limit?: number;
+            cursor?: string;
         };
     };
     responses: never;

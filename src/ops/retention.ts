@@ -1,0 +1,98 @@
+import type { Term } from '../cluster/leases.js';
+import type { Platform } from '../cluster/platform.js';
+import { DAY, HOUR, MINUTE, SECOND } from '../common/clock.js';
+import { FIRST_KEY, firstKeyAt, type Key } from '../common/keys.js';
+import type { Job } from '../common/supervisor.js';
+import type { Transaction } from '../storage/database.js';
+import { deleteEventTypesSeenBefore } from '../storage/event-type-store.js';
+import { freeShare, releaseFreePages, truncateFiles } from '../storage/free-space.js';
+import { readMeta, writeMeta } from '../storage/meta-store.js';
+import { deleteFinishedEvents, deleteOldTasks, surveyWindow } from '../storage/purge-store.js';
+
+/** One short step of removing rows that are older than `before`. True if more may be left. */
+export type Sweeper = (tx: Transaction, before: number) => Promise<boolean>;
+
+/** Every event up to this key has been looked at once. */
+const FRONTIER = 'retention_frontier';
+/** Where the round over the events that had to be kept goes on. */
+const REVISIT = 'retention_revisit';
+const KEPT_PER_PASS = 4000;
+/** New events soon fill less free space than this, which is cheaper than giving it back. */
+const MOST_FREE_SHARE = 0.1;
+
+/** Removes finished history once it is older than the retention period. */
+export class Retention {
+  private readonly sweepers: Sweeper[] = [
+    deleteOldTasks,
+    // A node reports a type that it keeps seeing once an hour.
+    async (tx, before) => (await deleteEventTypesSeenBefore(tx, before - HOUR)) > 0,
+  ];
+
+  constructor(private readonly platform: Platform) {}
+
+  /** Lets a feature have its own old rows removed, by retention and by a purge. */
+  include(sweeper: Sweeper): void {
+    this.sweepers.push(sweeper);
+  }
+
+  /** One step of removing all that is not an event. True if more may be left. */
+  async sweep(tx: Transaction, before: number): Promise<boolean> {
+    for (const sweeper of this.sweepers) if (await sweeper(tx, before)) return true;
+    return false;
+  }
+
+  job(): Job {
+    const { leases, clock, settings } = this.platform;
+    const periodMs = Math.round(settings.retentionDays * DAY);
+    return leases.lead('retention', async (term) => {
+      while (!term.signal.aborted) {
+        await this.pass(term, clock.now() - periodMs);
+        await clock.sleep(Math.max(SECOND, Math.min(periodMs / 10, MINUTE)), term.signal);
+      }
+    });
+  }
+
+  /** Its cost follows what has newly expired and what it removes, and not how much has to be kept. */
+  async pass(term: Term, before: number): Promise<void> {
+    const { database, log } = this.platform;
+    const below = firstKeyAt(before);
+    const frontier = (await readMeta(database, FRONTIER)) ?? FIRST_KEY;
+    let events = await this.walk(term, FRONTIER, below, Infinity);
+    if (frontier !== FIRST_KEY) events += await this.walk(term, REVISIT, below, KEPT_PER_PASS);
+    await this.repeat(term, () => term.transaction((tx) => this.sweep(tx, before)));
+    if (events > 0) log.debug({ events }, 'retention removed old events');
+    if (database.dialect === 'sqlite' && (await term.transaction(freeShare)) > MOST_FREE_SHARE) {
+      await this.repeat(term, () => term.transaction(releaseFreePages));
+      await truncateFiles(database);
+    }
+  }
+
+  /** Goes on from where `cursor` was left, until it has passed `mostKept` events that must stay. Gives how many went. */
+  private async walk(term: Term, cursor: string, below: Key, mostKept: number): Promise<number> {
+    const { database } = this.platform;
+    let after = (await readMeta(database, cursor)) ?? FIRST_KEY;
+    let [removed, passed] = [0, 0];
+    await this.repeat(term, async () => {
+      const { finished, kept, reached } = await surveyWindow(database, { after, below });
+      if (reached === null && (cursor === FRONTIER || after === FIRST_KEY)) return false;
+      after = reached ?? FIRST_KEY;
+      passed += kept;
+      removed += await term.transaction(async (tx) => {
+        await writeMeta(tx, cursor, after);
+        return deleteFinishedEvents(tx, finished);
+      });
+      return reached !== null && passed < mostKept;
+    });
+    return removed;
+  }
+
+  /** Rests as long as each step took, which leaves half of the time to publishing. */
+  private async repeat({ signal }: Term, step: () => Promise<boolean>): Promise<void> {
+    const { clock } = this.platform;
+    while (!signal.aborted) {
+      const startedAt = clock.monotonic();
+      if (!(await step())) return;
+      await clock.sleep(Math.min(clock.monotonic() - startedAt, SECOND / 10), signal);
+    }
+  }
+}

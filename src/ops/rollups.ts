@@ -1,0 +1,100 @@
+import type { Term } from '../cluster/leases.js';
+import { SECOND } from '../common/clock.js';
+import { Limiter } from '../common/queues.js';
+import type { Job } from '../common/supervisor.js';
+import type { Core } from '../delivery/core.js';
+import type { Transaction } from '../storage/database.js';
+import { type GroupKey, type ListedGroup, listGroups } from '../storage/dead-letter-group-store.js';
+import { listEventTypes } from '../storage/event-type-store.js';
+import * as store from '../storage/tally-store.js';
+import { Counts, countsOf } from './counts.js';
+import { publishDueNotices } from './dead-letter-notices.js';
+import { foldTallies } from './fold.js';
+
+const LEASE = 'rollups';
+const POLL_MS = SECOND;
+/** A read that finds more unfolded tallies than this folds them first. */
+const MOST_UNFOLDED = 3000;
+
+export interface Reading {
+  totals: Counts;
+  /** Roll-ups and tallies, in no order. */
+  parts: { at: number; counts: Partial<Counts> }[];
+}
+
+/** Folds tallies into roll-ups, and reads both so that every answer holds all that was committed before it. */
+export class Rollups {
+  private readonly turns = new Limiter(1);
+  private nextCatchUp: Promise<void> | undefined;
+
+  constructor(private readonly core: Pick<Core, 'platform' | 'publisher'>) {}
+
+  /** A node with the role `api` takes no lease. It steps in only while nobody has it, or tallies would pile up. */
+  job(): Job {
+    const { leases, membership, database, settings } = this.core.platform;
+    if (settings.role !== 'api') return leases.lead(LEASE, (term) => this.keepFolding(term, () => true));
+    const isVacant = (): boolean => !membership.nodes.some((node) => node.leases.includes(LEASE));
+    return {
+      name: 'rollups-standby',
+      run: (signal) => this.keepFolding({ signal, transaction: (work) => database.transaction(work) }, isVacant),
+    };
+  }
+
+  /** The running totals, and what happened from `since` on in roll-ups of `span`. */
+  async read(span = store.UNFOLDED, since = 0): Promise<Reading> {
+    const rows = await store.readCounts(this.core.platform.database, span, since, MOST_UNFOLDED);
+    if (rows.filter((row) => row.span === store.UNFOLDED).length === MOST_UNFOLDED) {
+      await this.catchUp();
+      return this.read(span, since);
+    }
+    const reading: Reading = { totals: new Counts(), parts: [] };
+    for (const row of rows) {
+      const stored = JSON.parse(row.counts);
+      const counts = row.span === store.UNFOLDED ? countsOf(stored) : stored;
+      if (row.span === store.ALL_TIME || row.span === store.UNFOLDED) reading.totals.add(counts);
+      if (row.span !== store.ALL_TIME && row.at >= since) reading.parts.push({ at: row.at, counts });
+    }
+    return reading;
+  }
+
+  async deadLetterGroups(tenant: string | undefined, before: GroupKey, limit: number): Promise<ListedGroup[]> {
+    const { database } = this.core.platform;
+    if (await store.hasUnfolded(database, 'deadLetters')) await this.catchUp();
+    return listGroups(database, tenant, before, limit);
+  }
+
+  async eventTypes(tenant: string | undefined, after: string, limit: number): Promise<string[]> {
+    const { database } = this.core.platform;
+    if (await store.hasUnfolded(database, 'types')) await this.catchUp();
+    return listEventTypes(database, tenant, after, limit);
+  }
+
+  /** Folds all that was committed before this call. Callers that wait share one run. */
+  catchUp(): Promise<void> {
+    const { database, clock } = this.core.platform;
+    const step = async (tx: Transaction): Promise<boolean> => {
+      await store.lockRollups(tx);
+      return foldTallies(tx, clock.now());
+    };
+    const run = async (): Promise<void> => {
+      this.nextCatchUp = undefined;
+      while (await database.transaction(step));
+    };
+    this.nextCatchUp ??= Promise.resolve().then(() => this.turns.run(run));
+    return this.nextCatchUp;
+  }
+
+  private async keepFolding({ signal, transaction }: Term, isOurTurn: () => boolean): Promise<void> {
+    const { platform, publisher } = this.core;
+    const { database, clock } = platform;
+    const step = async (tx: Transaction): Promise<boolean> => {
+      await store.lockRollups(tx);
+      const hasMore = await foldTallies(tx, clock.now());
+      return (await publishDueNotices(tx, publisher, clock.now())) || hasMore;
+    };
+    while (!signal.aborted) {
+      const hasMore = isOurTurn() && (await store.isFoldDue(database, clock.now())) && (await transaction(step));
+      if (!hasMore) await clock.sleep(POLL_MS, signal);
+    }
+  }
+}
