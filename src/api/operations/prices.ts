@@ -1,1 +1,136 @@
-export const pricesOperations = {};
+import { z } from 'zod';
+import { isoTime } from '../../common/clock.js';
+import { SurehookError } from '../../common/errors.js';
+import { parseId } from '../../common/ids.js';
+import { timeOutput } from '../../common/validation.js';
+import { type Asset, findAsset, MOST_ASSETS, nameOf, readAssets } from '../../sources/prices/assets.js';
+import type { Snapshot } from '../../sources/prices/board.js';
+import { issuerSchema, newAssetSchema } from '../../sources/prices/fields.js';
+import { HISTORY_RANGES, type HistoryRange, readHistory } from '../../sources/prices/history.js';
+import { priceSchema } from '../../sources/prices/price-view.js';
+import { type Call, operation } from '../operation.js';
+import { noInput, noOutput, pageFields, pageOf, toPage } from '../paging.js';
+import { found, operatorsOnly } from '../scope.js';
+import { ASSET_PREFIX, assetSchema, assetView } from '../views/price.js';
+import { alertOperations, refusePortal } from './price-alerts.js';
+
+function pageOfAssets<Item>(
+  assets: Asset[],
+  { cursor, limit }: { cursor?: string; limit: number },
+  view: (asset: Asset) => Item,
+): { data: Item[]; next_cursor: string | null } {
+  return toPage(cursor ? assets.filter((asset) => asset.key < cursor) : assets, limit, view);
+}
+
+function namedAsset({ assets }: Snapshot, { params: { code = '' }, input }: Call<{ issuer?: string }>): Asset {
+  const asset = findAsset(assets, code, input.issuer);
+  if (asset) return asset;
+  const name = nameOf({ code: code.slice(0, 100), issuer: input.issuer ?? null });
+  throw new SurehookError('not_found', `${name} is not watched. Add it with POST /prices/assets.`);
+}
+
+export const pricesOperations = {
+  'assets.create': operation({
+    method: 'POST',
+    path: '/prices/assets',
+    summary: 'Watch an asset',
+    description: `XLM, USDC, BTC and ETH need only \`code\`. At most ${MOST_ASSETS} assets are watched.`,
+    status: 201,
+    permission: 'admin',
+    confine: operatorsOnly,
+    input: newAssetSchema,
+    output: assetSchema,
+    run: async ({ services, input }) => assetView(await services.prices.watch(input)),
+  }),
+
+  'assets.list': operation({
+    method: 'GET',
+    path: '/prices/assets',
+    summary: 'List watched assets',
+    permission: 'read',
+    confine: operatorsOnly,
+    input: z.strictObject(pageFields()),
+    output: pageOf(assetSchema),
+    run: async ({ services, input }) => pageOfAssets(await readAssets(services.platform.database), input, assetView),
+  }),
+
+  'assets.delete': operation({
+    method: 'DELETE',
+    path: '/prices/assets/:id',
+    summary: 'Stop watching an asset',
+    description: 'Its history is removed. Its alerts stay, and wait for it to be watched again.',
+    status: 204,
+    permission: 'admin',
+    confine: operatorsOnly,
+    input: noInput,
+    output: noOutput,
+    run: ({ services, params }) => services.prices.unwatch(found(parseId(ASSET_PREFIX, params.id ?? ''), 'asset')),
+  }),
+
+  ...alertOperations,
+
+  'prices.list': operation({
+    method: 'GET',
+    path: '/prices',
+    summary: 'List the prices of watched assets',
+    permission: 'read',
+    confine: refusePortal,
+    input: z.strictObject(pageFields()),
+    output: pageOf(priceSchema),
+    async run({ services, input }) {
+      const { assets, priceOf } = await services.prices.board.read();
+      return pageOfAssets(assets, input, priceOf);
+    },
+  }),
+
+  'prices.get': operation({
+    method: 'GET',
+    path: '/prices/:code',
+    summary: 'Read a price',
+    description: 'A read never calls a provider.',
+    permission: 'read',
+    confine: refusePortal,
+    input: z.strictObject({ issuer: issuerSchema.optional() }),
+    output: priceSchema,
+    async run(call) {
+      const snapshot = await call.services.prices.board.read();
+      return snapshot.priceOf(namedAsset(snapshot, call));
+    },
+  }),
+
+  'prices.history': operation({
+    method: 'GET',
+    path: '/prices/:code/history',
+    summary: 'Read the history of a price',
+    description: 'The last fresh price of each step, oldest first. Steps without one are left out.',
+    permission: 'read',
+    confine: refusePortal,
+    input: z.strictObject({
+      issuer: issuerSchema.optional(),
+      range: z.enum(Object.keys(HISTORY_RANGES) as HistoryRange[]).default('24h'),
+    }),
+    output: z.object({ step_seconds: z.int(), series: z.array(z.object({ at: timeOutput, price_usd: z.string() })) }),
+    async run(call) {
+      const { prices, platform } = call.services;
+      const { key } = namedAsset(await prices.board.read(), call);
+      const { stepSeconds, points } = await readHistory(platform.database, key, call.input.range, platform.clock.now());
+      return { step_seconds: stepSeconds, series: points.map(({ at, price_usd }) => ({ at: isoTime(at), price_usd })) };
+    },
+  }),
+
+  'prices.refresh': operation({
+    method: 'POST',
+    path: '/prices/refresh',
+    summary: 'Ask every provider now',
+    description: 'Leaves out a provider whose circuit or `Retry-After` forbids it. Answers once alerts are checked.',
+    permission: 'admin',
+    confine: operatorsOnly,
+    input: noInput,
+    output: z.object({ data: z.array(priceSchema) }),
+    async run({ services: { prices } }) {
+      await prices.refresh();
+      const { assets, priceOf } = await prices.board.read();
+      return { data: assets.map(priceOf) };
+    },
+  }),
+};

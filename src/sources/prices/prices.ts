@@ -1,11 +1,74 @@
+import { conflict, notFound } from '../../common/errors.js';
+import type { Key } from '../../common/keys.js';
 import type { Core } from '../../delivery/core.js';
 import type { Ops } from '../../ops/ops.js';
+import { deleteAsset, insertAsset, lockPolling } from '../../storage/price-store.js';
+import { Alerts } from './alerts.js';
+import { type Asset, completeListing, isSameAsset, MOST_ASSETS, type NewAsset, nameOf, readAssets } from './assets.js';
+import { Board } from './board.js';
+import { Circuits } from './circuits.js';
+import { Poller } from './poller.js';
+import { readPolling } from './polling.js';
+import { createProviders } from './providers/index.js';
+import { Rounds } from './rounds.js';
 
+/** The price oracle: watched assets, their prices and the alerts on them. */
 export class Prices {
-  constructor(
-    readonly core: Core,
-    readonly ops: Ops,
-  ) {}
+  readonly board: Board;
+  readonly alerts: Alerts;
+  private readonly poller: Poller;
 
-  async start(): Promise<void> {}
+  constructor(
+    private readonly core: Core,
+    ops: Ops,
+  ) {
+    const { platform } = core;
+    const providers = createProviders(platform.settings);
+    const circuits = new Circuits(core, providers);
+    this.board = new Board(platform, providers);
+    this.alerts = new Alerts(core);
+    this.poller = new Poller({
+      platform,
+      providers,
+      circuits,
+      rounds: new Rounds(core, circuits),
+      alerts: this.alerts,
+    });
+    ops.watch(async () => circuits.report((await readPolling(platform.database)).sources));
+  }
+
+  async start(): Promise<void> {
+    const { settings, supervisor, leases } = this.core.platform;
+    if (settings.role !== 'api') supervisor.start(leases.lead('prices', (term) => this.poller.lead(term)));
+  }
+
+  async watch(fields: NewAsset): Promise<Asset> {
+    const { database, keys, hints } = this.core.platform;
+    const asset = { ...completeListing(fields), key: keys.next(), pricing: null };
+    const { key, coingecko_id, coinmarketcap_id } = asset;
+    await database.transaction(async (tx) => {
+      await lockPolling(tx);
+      const watched = await readAssets(tx);
+      if (watched.some((other) => isSameAsset(other, asset))) {
+        throw conflict(`${nameOf(asset)} is already watched. To change its ids, delete it first.`);
+      }
+      if (watched.length >= MOST_ASSETS) throw conflict(`At most ${MOST_ASSETS} assets are watched. Delete one first.`);
+      await insertAsset(tx, { key, name: nameOf(asset), coingecko_id, coinmarketcap_id, pricing: null });
+    });
+    hints.announce('prices');
+    return asset;
+  }
+
+  /** Its alerts are their tenants', so they stay, and wait for it to be watched again. */
+  async unwatch(key: Key): Promise<void> {
+    const { database, hints } = this.core.platform;
+    if (!(await database.transaction((tx) => deleteAsset(tx, key)))) throw notFound('asset');
+    hints.announce('prices');
+  }
+
+  async refresh(): Promise<void> {
+    await this.poller.refresh();
+    // The round may have been another node's, whose hint is still on its way.
+    this.board.forget();
+  }
 }

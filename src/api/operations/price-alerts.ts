@@ -1,0 +1,80 @@
+import { z } from 'zod';
+import { notFound, SurehookError } from '../../common/errors.js';
+import { parseId } from '../../common/ids.js';
+import type { Key } from '../../common/keys.js';
+import { nameSchema } from '../../common/validation.js';
+import { ALERT_PREFIX } from '../../sources/prices/alerts.js';
+import { newAlertSchema } from '../../sources/prices/fields.js';
+import { deleteAlert, findAlert, listAlerts } from '../../storage/price-alert-store.js';
+import { type Call, operation } from '../operation.js';
+import { noInput, noOutput, pageFields, pageOf, toPage } from '../paging.js';
+import { byTenantField, found } from '../scope.js';
+import { alertSchema, alertView } from '../views/price.js';
+
+export function refusePortal({ caller }: Call<unknown>): void {
+  if (caller.role === 'portal') throw new SurehookError('forbidden', 'Prices need an API key, not a portal token.');
+}
+
+function alertKey({ params }: Call<unknown>): Key {
+  return found(parseId(ALERT_PREFIX, params.id ?? ''), 'alert');
+}
+
+async function byAlert(call: Call<unknown>, tenant: string): Promise<void> {
+  refusePortal(call);
+  if ((await findAlert(call.services.platform.database, alertKey(call)))?.tenant !== tenant) throw notFound('alert');
+}
+
+export const alertOperations = {
+  'alerts.create': operation({
+    method: 'POST',
+    path: '/prices/alerts',
+    summary: 'Create a price alert',
+    description: 'It publishes `price.alert` for its tenant, once, and only on a fresh price.',
+    status: 201,
+    permission: 'admin',
+    confine: byTenantField,
+    input: newAlertSchema,
+    output: alertSchema,
+    run: async ({ services, input }) => alertView(await services.prices.alerts.create(input)),
+  }),
+
+  'alerts.list': operation({
+    method: 'GET',
+    path: '/prices/alerts',
+    summary: 'List price alerts',
+    permission: 'read',
+    confine: (call, tenant) => {
+      refusePortal(call);
+      byTenantField(call, tenant);
+    },
+    input: z.strictObject({ tenant: nameSchema.optional(), ...pageFields() }),
+    output: pageOf(alertSchema),
+    run: async ({ services, input }) =>
+      toPage(await listAlerts(services.platform.database, input, input.limit + 1), input.limit, alertView),
+  }),
+
+  'alerts.get': operation({
+    method: 'GET',
+    path: '/prices/alerts/:id',
+    summary: 'Read a price alert',
+    permission: 'read',
+    confine: byAlert,
+    input: noInput,
+    output: alertSchema,
+    run: async (call) => alertView(found(await findAlert(call.services.platform.database, alertKey(call)), 'alert')),
+  }),
+
+  'alerts.delete': operation({
+    method: 'DELETE',
+    path: '/prices/alerts/:id',
+    summary: 'Delete a price alert',
+    status: 204,
+    permission: 'admin',
+    confine: byAlert,
+    input: noInput,
+    output: noOutput,
+    async run(call) {
+      if (!(await deleteAlert(call.services.platform.database, alertKey(call)))) throw notFound('alert');
+    },
+  }),
+};

@@ -1,0 +1,50 @@
+import { z } from 'zod';
+import { checkedString, nameSchema } from '../../common/validation.js';
+import { issuerProblem } from './issuer.js';
+import { MOST_DIGITS, positiveAmount } from './money.js';
+
+const NOT_A_THRESHOLD = `must be a number above 0, such as "0.25", with at most ${MOST_DIGITS} digits on each side of the point`;
+const NOT_AN_ID = "must be CoinMarketCap's numeric id, such as 512";
+
+const codeSchema = z
+  .string()
+  .trim()
+  .regex(/^[A-Za-z0-9]{1,12}$/, 'must be 1 to 12 letters and digits, such as "XLM"');
+
+/** An empty one, as a form or a query sends it, is none. */
+export const issuerSchema = z
+  .string()
+  .trim()
+  .pipe(checkedString((address) => (address ? issuerProblem(address) : null)))
+  .describe('The Stellar account that issues it.');
+
+export const alertTypeSchema = z.enum(['above', 'below', 'change_pct']);
+
+export const newAssetSchema = z.strictObject({
+  code: codeSchema.refine((code) => !['assets', 'alerts'].includes(code), 'is the name of a route. Use capitals.'),
+  issuer: issuerSchema.nullish(),
+  coingecko_id: z
+    .string()
+    .trim()
+    .toLowerCase()
+    .regex(/^[\w.-]{1,100}$/, 'must be the API id from the coin\'s CoinGecko page, such as "usd-coin"')
+    .nullish(),
+  coinmarketcap_id: z
+    .union([z.number(), z.string().trim()], NOT_AN_ID)
+    .refine((id) => /^[1-9]\d{0,8}$/.test(String(id)), NOT_AN_ID)
+    .transform(Number)
+    .nullish(),
+});
+
+export const newAlertSchema = z.strictObject({
+  asset_code: codeSchema,
+  issuer: issuerSchema.nullish(),
+  tenant: nameSchema.optional(),
+  type: alertTypeSchema,
+  threshold: z
+    .union([z.string(), z.number()], NOT_A_THRESHOLD)
+    .refine(positiveAmount, NOT_A_THRESHOLD)
+    .transform((value) => positiveAmount(value) as string)
+    .describe('In USD, or in percent for `change_pct`.'),
+  repeat: z.boolean().default(false).describe('Arm it again once its condition has cleared.'),
+});

@@ -1,0 +1,90 @@
+import { MINUTE } from '../../common/clock.js';
+import { Exact } from './money.js';
+
+export const FRESH_FOR_MS = 15 * MINUTE;
+const AGREEMENT = '1.02';
+
+export const PRICE_STATUSES = ['fresh', 'stale', 'disputed', 'unavailable'] as const;
+export type PriceStatus = (typeof PRICE_STATUSES)[number];
+
+export interface Quote {
+  price: string;
+  /** When the provider says that it held. */
+  at: number;
+}
+
+/** What a provider had for one asset: a quote, or why it had none. */
+export type Reading = Quote | string;
+
+/** An asset's quotes, and what was made of them. */
+export interface Pricing {
+  /** Each provider's latest, by its name. */
+  quotes: Record<string, Quote>;
+  /** Why a provider's last answer had no quote. */
+  gaps: Record<string, string>;
+  /** The providers whose quotes make the price. None while it is disputed. */
+  used: string[];
+  /** The last price that stood, which a dispute or a silence does not move. */
+  standing: Quote | null;
+}
+
+type Named = Quote & { source: string };
+
+export function isFresh({ at }: Quote, now: number): boolean {
+  return now - at < FRESH_FOR_MS;
+}
+
+/** The largest group of quotes in which each is within 2% of the next, lowest first. Empty if two groups tie. */
+function agreeing(quotes: Named[]): Named[] {
+  const groups: Named[][] = [];
+  let below: Named | undefined;
+  for (const quote of quotes.toSorted((a, b) => new Exact(a.price).cmp(b.price))) {
+    if (below && new Exact(below.price).times(AGREEMENT).gte(quote.price)) groups.at(-1)?.push(quote);
+    else groups.push([quote]);
+    below = quote;
+  }
+  const [largest = [], next] = groups.sort((a, b) => b.length - a.length);
+  return largest.length === next?.length ? [] : largest;
+}
+
+function median(sorted: Quote[]): string {
+  const middle = sorted.slice((sorted.length - 1) >> 1, (sorted.length >> 1) + 1).map((quote) => quote.price);
+  return Exact.sum(...middle)
+    .div(middle.length)
+    .toFixed();
+}
+
+/** Takes in what the providers have just answered for an asset, by their names. */
+export function reprice(before: Pricing | null, readings: [string, Reading][], now: number): Pricing {
+  const pricing = structuredClone(before) ?? { quotes: {}, gaps: {}, used: [], standing: null };
+  let hasNews = false;
+  for (const [source, reading] of readings) {
+    if (typeof reading === 'string') {
+      pricing.gaps[source] = reading;
+      continue;
+    }
+    const last = pricing.quotes[source];
+    hasNews ||= last?.at !== reading.at || last.price !== reading.price;
+    pricing.quotes[source] = reading;
+    delete pricing.gaps[source];
+  }
+  // Only a new quote is judged, so that an outlier cannot become the price by outliving the others.
+  if (!hasNews) return pricing;
+  const quotes = Object.entries(pricing.quotes).map(([source, quote]) => ({ source, ...quote }));
+  const used = agreeing(quotes.filter((quote) => isFresh(quote, now)));
+  pricing.used = used.map((quote) => quote.source);
+  if (used.length > 0) pricing.standing = { price: median(used), at: Math.max(...used.map((quote) => quote.at)) };
+  return pricing;
+}
+
+export function statusOf(pricing: Pricing | null, now: number): PriceStatus {
+  const quotes = Object.values(pricing?.quotes ?? {});
+  if (!pricing || quotes.length === 0) return 'unavailable';
+  if (pricing.standing && pricing.used.length > 0) return isFresh(pricing.standing, now) ? 'fresh' : 'stale';
+  return quotes.some((quote) => isFresh(quote, now)) ? 'disputed' : 'stale';
+}
+
+/** The only kind of price that is acted on. */
+export function freshPrice(pricing: Pricing | null, now: number): string | undefined {
+  return statusOf(pricing, now) === 'fresh' ? pricing?.standing?.price : undefined;
+}
