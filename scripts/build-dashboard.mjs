@@ -43,7 +43,7 @@ export async function buildDashboard() {
     configFile: DASHBOARD_CONFIG,
     logLevel: 'warn',
     plugins: [recordInputs],
-    build: { outDir: DASHBOARD_OUTPUT, emptyOutDir: true },
+    build: { outDir: DASHBOARD_OUTPUT, emptyOutDir: true, license: { fileName: 'LICENSES.txt' } },
   });
   writeFileSync(RECORD, JSON.stringify(record));
 }

@@ -27,8 +27,8 @@ beforeAll(async () => {
 /** Node reads NODE_EXTRA_CA_CERTS only at start. The child must also exit by itself after `close`. */
 async function postTrustingOurCa(origins: string[], proxyUrl?: string): Promise<Answer[]> {
   const script = `
-    import { AddressGuard } from './dist/outbound/address-guard.js';
-    import { Sender } from './dist/outbound/sender.js';
+    import { AddressGuard } from './src/outbound/address-guard.ts';
+    import { Sender } from './src/outbound/sender.ts';
     const { origins, proxyUrl } = JSON.parse(process.argv[1]);
     const guard = new AddressGuard({ allowNetworks: ['127.0.0.1'], allowHttp: false, resolve: async () => ['127.0.0.1'] });
     const sender = new Sender({ guard, proxyUrl });
@@ -39,7 +39,7 @@ async function postTrustingOurCa(origins: string[], proxyUrl?: string): Promise<
     }
     await sender.close();
     console.log(JSON.stringify(answers));`;
-  const args = ['--input-type=module', '-e', script, JSON.stringify({ origins, proxyUrl })];
+  const args = ['--import=tsx', '--input-type=module', '-e', script, JSON.stringify({ origins, proxyUrl })];
   const { stdout } = await promisify(execFile)(process.execPath, args, { env: { NODE_EXTRA_CA_CERTS: caFile } });
   return JSON.parse(stdout);
 }

@@ -7,28 +7,29 @@ import { createProject } from './project.js';
 it('builds only what is stale, and removes what has no source', () => {
   const { path, write, run } = createProject({
     'package.json': '{"type": "module"}',
-    'src/gone.ts': 'export const gone: number = 1;',
+    'src/index.ts': "export * from './title.js';",
+    'src/client/index.ts': 'export const gone: number = 1;',
     'src/title.ts': "export const title = 'first';",
     'dashboard/vite.config.ts': 'export default {};',
     'dashboard/index.html': '<script type="module" src="./main.ts"></script>',
     'dashboard/main.ts': "import { title } from '../src/title.js'; document.title = title;",
   });
   const build = () => expect(run('build.mjs')).toMatchObject({ status: 0, stderr: '' });
-  const writtenAt = () => ['dist/title.js', 'dist/dashboard/index.html'].map((file) => statSync(path(file)).mtimeMs);
+  const writtenAt = () => ['dist/index.js', 'dist/dashboard/index.html'].map((file) => statSync(path(file)).mtimeMs);
   const bundles = () => readdirSync(path('dist/dashboard/assets')).map((file) => `dist/dashboard/assets/${file}`);
   build();
-  expect(existsSync(path('dist/gone.js'))).toBe(true);
+  expect(existsSync(path('dist/client/index.js'))).toBe(true);
   const first = writtenAt();
 
-  rmSync(path('src/gone.ts'));
+  rmSync(path('src/client/index.ts'));
   build();
-  expect(existsSync(path('dist/gone.js'))).toBe(false);
+  expect(existsSync(path('dist/client/index.js'))).toBe(false);
   expect(writtenAt()).toEqual(first);
   expect(bundles()).toHaveLength(1);
 
   write('src/title.ts', "export const title = 'second';");
   build();
-  const built = ['dist/title.js', ...bundles()].map((file) => readFileSync(path(file), 'utf8'));
+  const built = ['dist/index.js', ...bundles()].map((file) => readFileSync(path(file), 'utf8'));
   expect(built).toEqual([expect.stringContaining('second'), expect.stringContaining('second')]);
 });
 

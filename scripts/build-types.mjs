@@ -1,0 +1,25 @@
+// Writes the declarations that the package's exports need, and no others, to dist/types/.
+import { rmSync } from 'node:fs';
+import { dirname, resolve } from 'node:path';
+import ts from 'typescript';
+
+const ENTRIES = ['src/index.ts', 'src/client/index.ts'].map((file) => resolve(file));
+const OUTPUT = 'dist/types';
+
+const { config } = ts.readConfigFile('tsconfig.json', ts.sys.readFile);
+const { options } = ts.parseJsonConfigFileContent(config, ts.sys, resolve('.'));
+// `npm run typecheck` does the checking.
+const program = ts.createProgram(ENTRIES, { ...options, outDir: OUTPUT, emitDeclarationOnly: true, noCheck: true });
+
+rmSync(OUTPUT, { recursive: true, force: true });
+const wanted = new Set(ENTRIES);
+for (const file of wanted) {
+  const { diagnostics } = program.emit(program.getSourceFile(file), (path, text) => {
+    ts.sys.writeFile(path, text);
+    for (const { fileName } of ts.preProcessFile(text).importedFiles) {
+      if (fileName.startsWith('.')) wanted.add(resolve(dirname(file), fileName.replace(/\.js$/, '.ts')));
+    }
+  });
+  if (diagnostics.length > 0)
+    throw new Error(`${file}: ${ts.flattenDiagnosticMessageText(diagnostics[0].messageText)}`);
+}
