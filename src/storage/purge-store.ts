@@ -36,16 +36,11 @@ async function nextWindow({ db }: Session, { after, below }: KeyRange): Promise<
     .orderBy('key')
     .limit(EVENTS_PER_STEP)
     .execute();
-  let last = events.at(-1)?.key;
-  if (last === undefined) return [];
+  if (events.length === 0) return [];
+  let last = events.at(-1)?.key as Key;
   for (const table of ['deliveries', 'attempts'] as const) {
     const rows = db.selectFrom(table).select('event').where('event', '>', after).where('event', '<=', last);
-    const crowded: { event: Key } | undefined = await rows
-      .orderBy('event')
-      .limit(1)
-      .offset(ROWS_PER_STEP)
-      .executeTakeFirst();
-    last = crowded?.event ?? last;
+    last = (await rows.orderBy('event').limit(1).offset(ROWS_PER_STEP).executeTakeFirst())?.event ?? last;
   }
   const keys: Key[] = [];
   let bytes = 0;
