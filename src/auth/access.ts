@@ -1,26 +1,103 @@
-import { createHash, randomUUID, timingSafeEqual } from 'node:crypto';
 import type { Platform } from '../cluster/platform.js';
-import { type Caller, OPERATOR } from './caller.js';
+import { HOUR } from '../common/clock.js';
+import { fieldError, notFound, SurehookError } from '../common/errors.js';
+import type { Key } from '../common/keys.js';
+import { SYSTEM_TENANT } from '../common/names.js';
+import * as store from '../storage/credential-store.js';
+import type { Transaction } from '../storage/database.js';
+import { readMeta } from '../storage/meta-store.js';
+import type { CredentialRow } from '../storage/migrations/002-access.js';
+import { type Caller, OPERATOR, type Role } from './caller.js';
+import { KnownCallers } from './known-callers.js';
+import { digestOf, Tokens } from './tokens.js';
 
-/** Tells who a bearer token belongs to. */
-export class Access {
-  private readonly adminDigest: Buffer;
+const PORTAL_TOKEN_MS = HOUR;
+const HINT_LENGTH = 4;
 
-  constructor(
-    readonly platform: Platform,
-    adminKey: string | undefined,
-  ) {
-    this.adminDigest = digestOf(adminKey ?? randomUUID());
-  }
-
-  async start(): Promise<void> {}
-
-  /** Every publish comes through here, so a token that is known already is answered without a promise. */
-  authenticate(token: string): Caller | undefined | Promise<Caller | undefined> {
-    return timingSafeEqual(digestOf(token), this.adminDigest) ? OPERATOR : undefined;
-  }
+export interface Issued {
+  row: CredentialRow;
+  token: string;
 }
 
-function digestOf(token: string): Buffer {
-  return createHash('sha256').update(token).digest();
+export function refuseSystemTenant(tenant: string | null): void {
+  if (tenant === SYSTEM_TENANT)
+    throw fieldError('forbidden', 'tenant', '"system" is kept for operational events and keys without a tenant');
+}
+
+/** Makes and revokes keys and portal tokens, and tells who a bearer token belongs to. */
+export class Access {
+  private readonly adminDigest: string | undefined;
+  private readonly known: KnownCallers;
+  private tokens!: Tokens;
+
+  constructor(
+    private readonly platform: Platform,
+    adminKey: string | undefined,
+  ) {
+    this.adminDigest = adminKey && digestOf(adminKey);
+    this.known = new KnownCallers(platform);
+  }
+
+  async start(): Promise<void> {
+    this.tokens = new Tokens((await readMeta(this.platform.database, 'token_stamp')) as string);
+  }
+
+  /**
+   * Every publish comes through here, so a token that is known already is answered without a promise. Only digests
+   * are compared, so the time that it takes is the same however much of a token was guessed.
+   */
+  authenticate(token: string): Caller | undefined | Promise<Caller | undefined> {
+    const digest = digestOf(token);
+    if (digest === this.adminDigest) return OPERATOR;
+    const caller = this.known.recall(digest);
+    if (caller && !this.hasPassed(caller.expiresAt)) return caller;
+
+    const expiresAt = this.tokens.expiryOf(token);
+    if (expiresAt === undefined) return undefined;
+    if (this.hasPassed(expiresAt))
+      throw new SurehookError('unauthorized', 'This portal link has expired. Ask for a new one.');
+    return this.known.lookUp(digest).then((found) => found || undefined);
+  }
+
+  async createKey(name: string, role: Exclude<Role, 'portal'>, tenant: string | null): Promise<Issued> {
+    const issued = this.issue({ name, role, tenant, expires_at: null, issuer: null });
+    await store.insertCredential(this.platform.database, issued.row);
+    return issued;
+  }
+
+  async createPortalToken(tenant: string, issuer: Caller): Promise<Issued> {
+    const now = this.platform.clock.now();
+    const expires_at = now + PORTAL_TOKEN_MS;
+    const issued = this.issue({ name: '', role: 'portal', tenant, expires_at, issuer: issuer.credential ?? null });
+    await this.platform.database.transaction(async (tx) => {
+      // Each new token clears away old ones, so they need no job of their own.
+      await store.deleteSomeExpired(tx, now);
+      await store.insertCredential(tx, issued.row);
+    });
+    return issued;
+  }
+
+  /** The portal tokens that it made end with it. */
+  revokeKey(key: Key): Promise<void> {
+    return this.platform.database.transaction(async (tx) => {
+      if (!(await store.deleteApiKey(tx, key))) throw notFound('key');
+      await this.known.noteRevocation(tx);
+    });
+  }
+
+  async revokeTenant(tx: Transaction, tenant: string): Promise<void> {
+    await store.deleteCredentialsOf(tx, tenant);
+    await this.known.noteRevocation(tx);
+  }
+
+  private issue(fields: Omit<CredentialRow, 'key' | 'digest' | 'hint'>): Issued {
+    refuseSystemTenant(fields.tenant);
+    const token = this.tokens.create(fields.expires_at);
+    const row = { ...fields, key: this.platform.keys.next(), digest: digestOf(token), hint: token.slice(-HINT_LENGTH) };
+    return { row, token };
+  }
+
+  private hasPassed(time: number | null | undefined): boolean {
+    return typeof time === 'number' && time <= this.platform.clock.now();
+  }
 }

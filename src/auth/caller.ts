@@ -1,9 +1,14 @@
+import type { Key } from '../common/keys.js';
+
 export type Role = 'admin' | 'publish' | 'read' | 'portal';
 
 export interface Caller {
   role: Role;
   /** The one tenant that it may see and touch, or null for all. */
   tenant: string | null;
+  /** Its stored key or portal token. The admin key of the settings, and the library, have none. */
+  credential?: Key;
+  expiresAt?: number | null;
 }
 
 export const OPERATOR: Caller = { role: 'admin', tenant: null };

@@ -1,10 +1,91 @@
+import type { TaskKind } from '../cluster/tasks.js';
+import { wakeLanes } from '../cluster/wake.js';
+import { SECOND } from '../common/clock.js';
+import { FIRST_KEY, LAST_KEY, timeOf } from '../common/keys.js';
+import { waitBriefly } from '../delivery/bulk.js';
 import type { Core } from '../delivery/core.js';
-import type { Access } from './access.js';
+import type { StoredSettings } from '../endpoints/endpoint.js';
+import { DEFAULT_SETTINGS } from '../endpoints/fields.js';
+import { keysWithin, newestEventOf } from '../storage/bulk-store.js';
+import type { Transaction } from '../storage/database.js';
+import * as store from '../storage/erasure-store.js';
+import { eraseTenantRollups } from '../storage/event-type-store.js';
+import { inChunks } from '../storage/in-chunks.js';
+import { Nudge, type TaskRow } from '../storage/schema.js';
+import { deleteSourcesOf } from '../storage/source-store.js';
+import { lockRollups } from '../storage/tally-store.js';
+import { type Access, refuseSystemTenant } from './access.js';
+import { type Erasure, type Leftovers, stepErasure, stepLeftovers } from './erasure.js';
+
+/** Longer than a commit that was routed before the erasure takes to land. */
+const LEFTOVERS_AFTER_MS = 10 * SECOND;
+const TOMBSTONE: StoredSettings = {
+  ...DEFAULT_SETTINGS,
+  url: '',
+  header_names: [],
+  has_basic_auth: false,
+  public_key: null,
+};
 
 /** What is done to a tenant as a whole. */
 export class Tenants {
+  private readonly erasure: TaskKind<Erasure>;
+  private readonly leftovers: TaskKind<Leftovers>;
+
   constructor(
-    readonly core: Core,
-    readonly access: Access,
-  ) {}
+    private readonly core: Core,
+    private readonly access: Access,
+  ) {
+    const { tasks, hints } = core.platform;
+    this.leftovers = tasks.define<Leftovers>('erase_leftovers', (tx, progress) => stepLeftovers(core, tx, progress));
+    this.erasure = tasks.define<Erasure>(store.ERASURE_TASK, async (tx, progress) => {
+      const step = await stepErasure(core, tx, progress);
+      if (step.next === null) await this.finish(tx, progress);
+      return step;
+    });
+    // The name may be used again, and its event types are then news again.
+    hints.on('keys', () => core.meter.forgetTypes());
+  }
+
+  /** Ends its keys, endpoints and sources at once, and its history in steps. The task does not keep its name. */
+  async erase(tenant: string): Promise<TaskRow> {
+    refuseSystemTenant(tenant);
+    const { platform, directory } = this.core;
+    const task = await platform.database.transaction(async (tx) => {
+      await store.deleteWorkOf(tx, tenant);
+      await deleteSourcesOf(tx, tenant);
+      tx.afterCommit(() => platform.hints.announce('sources'));
+      const tombstones = await this.buryEndpoints(tx, tenant);
+      await this.access.revokeTenant(tx, tenant);
+      await this.forgetEventTypes(tx, tenant);
+      const [newest, began] = [await newestEventOf(tx, tenant), platform.keys.next()];
+      const events = newest ? { after: FIRST_KEY, last: newest } : null;
+      return this.erasure.start(tx, { tenant, began, events, reports: { after: FIRST_KEY, last: began }, tombstones });
+    });
+    await directory.refresh();
+    // The wait also outlasts the difference between nodes' clocks, so what follows the answer gets a later key.
+    return waitBriefly(platform, task);
+  }
+
+  private async buryEndpoints(tx: Transaction, tenant: string): Promise<store.Tombstones> {
+    const { platform } = this.core;
+    const { keys, tombstones } = await store.buryEndpoints(tx, tenant, JSON.stringify(TOMBSTONE), platform.clock.now());
+    await inChunks(keys, (chunk) => wakeLanes(platform, tx, chunk, Nudge.none));
+    return tombstones;
+  }
+
+  private async forgetEventTypes(tx: Transaction, tenant: string): Promise<void> {
+    await lockRollups(tx);
+    await store.scrubTallies(tx, tenant);
+    while ((await eraseTenantRollups(tx, tenant)) > 0);
+  }
+
+  private async finish(tx: Transaction, { tenant, began, tombstones }: Erasure): Promise<void> {
+    // A publish that raced with the erasure may have brought a type back.
+    if (!(await newestEventOf(tx, tenant))) await this.forgetEventTypes(tx, tenant);
+    if (tombstones.after === tombstones.last) return;
+    const reports = { after: keysWithin({ since: timeOf(began) - LEFTOVERS_AFTER_MS }).after, last: LAST_KEY };
+    const notBefore = timeOf(began) + LEFTOVERS_AFTER_MS;
+    await this.leftovers.start(tx, { notBefore, reports, tombstones });
+  }
 }

@@ -1,6 +1,81 @@
+import type { Platform } from '../cluster/platform.js';
+import type { TaskKind } from '../cluster/tasks.js';
+import { SECOND } from '../common/clock.js';
+import { conflict } from '../common/errors.js';
+import type { Key } from '../common/keys.js';
+import { Endpoint } from '../endpoints/endpoint.js';
+import type { DeliveryFilter } from '../storage/delivery-search.js';
+import { tenantOfEndpoint } from '../storage/endpoint-store.js';
+import { isBeingErased } from '../storage/erasure-store.js';
+import type { TimeRange } from '../storage/event-store.js';
+import type { TaskRow } from '../storage/schema.js';
+import { findTask } from '../storage/task-store.js';
+import { type Backfill, planBackfill, stepBackfill } from './bulk-backfill.js';
+import { type DeadLetterAction, type Selection, selectDeadLetters, stepDeadLetters } from './bulk-dead-letters.js';
 import type { Core } from './core.js';
+
+/** A job up to this size is worth waiting for. */
+const SMALL_JOB = 5000;
+const LONGEST_WAIT_MS = SECOND;
+const POLL_MS = 25;
+
+export interface BulkOutcome {
+  count: number;
+  task: TaskRow | null;
+}
+
+/** Gives the workers a moment to finish a task, so that a caller seldom has to follow one. */
+export async function waitBriefly({ database, clock }: Platform, started: TaskRow): Promise<TaskRow> {
+  const deadline = clock.monotonic() + LONGEST_WAIT_MS;
+  let task = started;
+  while (task.finished_at === null && clock.monotonic() < deadline) {
+    await clock.sleep(POLL_MS);
+    // The task is stored and will be done, so failing to look at it must not fail the call.
+    task = (await findTask(database, task.key).catch(() => undefined)) ?? task;
+  }
+  return task;
+}
 
 /** Changes to many deliveries at once, in steps that survive a restart. */
 export class Bulk {
-  constructor(readonly core: Core) {}
+  private readonly deadLetterTasks: Record<DeadLetterAction, TaskKind<Selection>>;
+  private readonly backfillTask: TaskKind<Backfill>;
+
+  constructor(private readonly core: Core) {
+    const { tasks } = core.platform;
+    const define = (action: DeadLetterAction): TaskKind<Selection> =>
+      tasks.define<Selection>(action, (tx, selection) => stepDeadLetters(core.deadLetters, tx, selection));
+    this.deadLetterTasks = { replay: define('replay'), discard: define('discard') };
+    this.backfillTask = tasks.define<Backfill>('backfill', (tx, backfill) => stepBackfill(core, tx, backfill));
+  }
+
+  async changeDeadLetters(action: DeadLetterAction, filter: DeliveryFilter, isDryRun: boolean): Promise<BulkOutcome> {
+    const { database } = this.core.platform;
+    const { count, selection } = await selectDeadLetters(database, action, filter);
+    if (isDryRun) return { count, task: null };
+    const tenant = filter.tenant ?? (filter.endpoint && (await tenantOfEndpoint(database, filter.endpoint)));
+    return this.start(this.deadLetterTasks[action], selection, tenant, count);
+  }
+
+  async backfill(key: Key, times: TimeRange, isDryRun: boolean): Promise<BulkOutcome> {
+    const { database } = this.core.platform;
+    const endpoint = new Endpoint(await this.core.registry.get(key));
+    if (endpoint.status === 'disabled') throw conflict('This endpoint is disabled. Enable it first.');
+    if (await isBeingErased(database, endpoint.tenant))
+      throw conflict("This tenant's earlier events are being erased. Try again when that has finished.");
+    const { count, backfill } = await planBackfill(database, endpoint, times);
+    return isDryRun ? { count, task: null } : this.start(this.backfillTask, backfill, endpoint.tenant, count);
+  }
+
+  private async start<Progress>(
+    kind: TaskKind<Progress>,
+    progress: Progress,
+    tenant: string | undefined,
+    total: number,
+  ): Promise<BulkOutcome> {
+    const { platform } = this.core;
+    const started = await platform.database.transaction((tx) => kind.start(tx, progress, { tenant, total }));
+    const task = total <= SMALL_JOB ? await waitBriefly(platform, started) : started;
+    return { count: task.finished_at === null ? total : task.done, task };
+  }
 }

@@ -5,15 +5,20 @@ import type { Key } from '../common/keys.js';
 import { Endpoint } from '../endpoints/endpoint.js';
 import { Tally } from '../events/tally.js';
 import type { Transaction } from '../storage/database.js';
+import type { DeliveryRow } from '../storage/delivery-search.js';
 import * as store from '../storage/delivery-store.js';
 import { findEndpoints } from '../storage/endpoint-store.js';
-import { isPending, Nudge, State } from '../storage/schema.js';
+import { type EndpointRow, isPending, Nudge, State } from '../storage/schema.js';
 import type { DeliveryParts } from './lane-context.js';
 
 const NOT_DEAD = 'This delivery is not a dead letter: it may have been replayed or discarded already.';
 const NOT_SENDABLE = 'Its endpoint is disabled or has been deleted. Enable the endpoint first.';
 
-function tallyLeaving(deliveries: readonly store.FoundDelivery[]): Tally {
+export function takesDeliveries(status: EndpointRow['status'] | null): boolean {
+  return status === 'active' || status === 'paused';
+}
+
+function tallyLeaving(deliveries: readonly DeliveryRow[]): Tally {
   const tally = new Tally();
   for (const { endpoint, reason } of deliveries) if (reason) tally.removeDeadLetters(endpoint, reason, 1);
   return tally;
@@ -53,19 +58,17 @@ export class DeadLetters {
   }
 
   /** Makes finished, locked deliveries pending again, except where the endpoint is disabled or gone. Gives how many. */
-  async reopen(tx: Transaction, deliveries: readonly store.FoundDelivery[]): Promise<number> {
+  async reopen(tx: Transaction, deliveries: readonly DeliveryRow[]): Promise<number> {
     const { platform, meter } = this.parts;
     const isOrdered = new Map<Key, boolean>();
     for (const row of await findEndpoints(tx, [...new Set(deliveries.map((delivery) => delivery.endpoint))])) {
-      if (row.status === 'active' || row.status === 'paused')
-        isOrdered.set(row.key, new Endpoint(row).settings.ordered);
+      if (takesDeliveries(row.status)) isOrdered.set(row.key, new Endpoint(row).settings.ordered);
     }
     const inLine = deliveries.filter((delivery) => isOrdered.get(delivery.endpoint) === true);
     const free = deliveries.filter((delivery) => isOrdered.get(delivery.endpoint) === false);
     if (inLine.length + free.length === 0) return 0;
-    if (free.length > 0) await store.reopenDeliveries(tx, free, platform.clock.now(), null);
-    if (inLine.length > 0)
-      await store.reopenDeliveries(tx, inLine, platform.clock.now(), await store.reservePlaces(tx));
+    if (free.length > 0) await store.reopenDeliveries(tx, free, platform.clock.now(), false);
+    if (inLine.length > 0) await store.reopenDeliveries(tx, inLine, platform.clock.now(), true);
     const tally = tallyLeaving([...inLine, ...free]);
     tally.pending = inLine.length + free.length;
     await meter.record(tx, tally);
@@ -73,16 +76,14 @@ export class DeadLetters {
     return tally.pending;
   }
 
-  /** Cancels locked dead letters. */
-  async cancel(tx: Transaction, deliveries: readonly store.FoundDelivery[]): Promise<void> {
+  /** Cancels locked dead letters. Gives how many. */
+  async cancel(tx: Transaction, deliveries: readonly DeliveryRow[]): Promise<number> {
     await store.cancelDeliveries(tx, deliveries, this.parts.platform.clock.now());
     await this.parts.meter.record(tx, tallyLeaving(deliveries));
+    return deliveries.length;
   }
 
-  private withLocked(
-    key: DeliveryKey,
-    work: (tx: Transaction, delivery: store.FoundDelivery) => Promise<void>,
-  ): Promise<void> {
+  private withLocked(key: DeliveryKey, work: (tx: Transaction, delivery: DeliveryRow) => Promise<void>): Promise<void> {
     return this.parts.platform.database.transaction(async (tx) => {
       const [delivery] = await store.findDeliveries(tx, [key], 'lock');
       if (!delivery) throw notFound('delivery');

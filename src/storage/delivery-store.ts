@@ -1,26 +1,20 @@
-import { sql } from 'kysely';
+import { type RawBuilder, sql } from 'kysely';
 import type { DeliveryKey } from '../common/ids.js';
+import type { Key } from '../common/keys.js';
 import { PLACES_PER_COMMIT } from './commit.js';
 import type { Session, Transaction } from './database.js';
 import type { DeliveryRow } from './delivery-search.js';
 import { hasKeys } from './indexes.js';
 import { State } from './schema.js';
 
-export type FoundDelivery = DeliveryRow & { ordering_key: string | null };
-
 /** Oldest first. With `lock`, they stay as they are until the transaction ends. */
-export function findDeliveries(
-  session: Session,
-  keys: readonly DeliveryKey[],
-  lock?: 'lock',
-): Promise<FoundDelivery[]> {
+export function findDeliveries(session: Session, keys: readonly DeliveryKey[], lock?: 'lock'): Promise<DeliveryRow[]> {
   return session.db
     .selectFrom('deliveries')
     .selectAll()
-    .select((delivery) => {
-      const event = delivery.selectFrom('events').whereRef('key', '=', 'event');
-      return [event.select('type').$asScalar().$notNull().as('type'), event.select('ordering_key').as('ordering_key')];
-    })
+    .select((row) =>
+      row.selectFrom('events').whereRef('key', '=', 'event').select('type').$asScalar().$notNull().as('type'),
+    )
     .where(hasKeys(session, keys))
     .orderBy(sql`event + 0`)
     .orderBy('endpoint')
@@ -42,7 +36,7 @@ export async function readAttempts({ db }: Session, delivery: DeliveryRow): Prom
 }
 
 /** The first of `PLACES_PER_COMMIT` places at the back of every line. */
-export async function reservePlaces(tx: Transaction): Promise<number> {
+async function reservePlaces(tx: Transaction): Promise<number> {
   const [row] = await tx.query(
     tx.dialect === 'postgres'
       ? "select nextval('surehook.place') as value"
@@ -51,28 +45,46 @@ export async function reservePlaces(tx: Transaction): Promise<number> {
   return Number(row?.value) * PLACES_PER_COMMIT;
 }
 
-/** Makes finished deliveries pending and due, with a fresh set of attempts. `firstPlace` puts them in their lines. */
+interface Standing {
+  line: RawBuilder<string | null>;
+  place: RawBuilder<number | null>;
+}
+
+export const NO_LINE: Standing = { line: sql`null`, place: sql`cast(null as bigint)` };
+
+/** Columns that put deliveries of these events at the back of their lines, in this order. `column` holds the event. */
+export async function backOfLines(tx: Transaction, events: readonly Key[], column: string): Promise<Standing> {
+  const [first, event] = [await reservePlaces(tx), sql.ref(column)];
+  const places = JSON.stringify(Object.fromEntries(events.map((key, index) => [`e${key}`, first + index])));
+  const byEvent = tx.dialect === 'postgres' ? sql`cast(${places} as jsonb)` : sql.val(places);
+  const stored = tx.db.selectFrom('events as stored').where('stored.key', '=', event.$castTo<Key>());
+  return {
+    line: sql`coalesce(${stored.select('stored.ordering_key')}, '')`,
+    place: sql`cast(${byEvent} ->> ('e' || ${event}) as bigint)`,
+  };
+}
+
+/** Makes finished deliveries pending and due, with a fresh set of attempts. */
 export async function reopenDeliveries(
   tx: Transaction,
-  deliveries: readonly FoundDelivery[],
+  keys: readonly DeliveryKey[],
   now: number,
-  firstPlace: number | null,
+  isOrdered: boolean,
 ): Promise<void> {
-  const reopen = tx.db.updateTable('deliveries').set((row) => ({
-    state: State.retrying,
-    due_at: now,
-    attempts_before: row.ref('attempt_count'),
-    reason: null,
-    ended_at: null,
-  }));
-  if (firstPlace === null) return void (await reopen.where(hasKeys(tx, deliveries)).execute());
-  for (const [index, delivery] of deliveries.entries()) {
-    const place = { line: delivery.ordering_key ?? '', place: firstPlace + index };
-    await reopen
-      .set(place)
-      .where(hasKeys(tx, [delivery]))
-      .execute();
-  }
+  const events = keys.map((key) => key.event);
+  const standing = isOrdered ? await backOfLines(tx, events, 'event') : NO_LINE;
+  await tx.db
+    .updateTable('deliveries')
+    .set((row) => ({
+      state: State.retrying,
+      due_at: now,
+      attempts_before: row.ref('attempt_count'),
+      reason: null,
+      ended_at: null,
+      ...standing,
+    }))
+    .where(hasKeys(tx, keys))
+    .execute();
 }
 
 export async function cancelDeliveries(tx: Transaction, keys: readonly DeliveryKey[], now: number): Promise<void> {

@@ -1,38 +1,118 @@
 import { z } from 'zod';
-import { operation } from '../operation.js';
-import { byDelivery, deliveryKey } from '../scope.js';
+import { invalid, notFound } from '../../common/errors.js';
+import { parseId } from '../../common/ids.js';
+import { timeInput } from '../../common/validation.js';
+import type { BulkOutcome } from '../../delivery/bulk.js';
+import type { DeadLetterAction } from '../../delivery/bulk-dead-letters.js';
+import type { TaskRow } from '../../storage/schema.js';
+import { findTask } from '../../storage/task-store.js';
+import { deadLetterFilterSchema, toDeliveryFilter } from '../delivery-filter.js';
+import { type Call, operation } from '../operation.js';
+import { noInput, timeRangeFields } from '../paging.js';
+import { byDelivery, byEndpoint, deliveryKey, endpointKey, forceTenant, found } from '../scope.js';
+import { taskId, taskSchema, taskView } from '../views/task.js';
 
-const input = z.strictObject({ delivery_id: z.string() });
-const output = z.object({ count: z.int() });
+const dryRunField = z.boolean().optional().describe('Only count.');
+
+const choiceSchema = z
+  .strictObject({
+    delivery_id: z.string().optional().describe('One dead letter. Send this or `filter`.'),
+    filter: deadLetterFilterSchema.optional().describe('All dead letters that match. `{}` matches every one.'),
+    dry_run: dryRunField,
+  })
+  .superRefine(({ delivery_id, filter, dry_run }, context) => {
+    const refuse = (field: string, message: string): void =>
+      context.addIssue({ code: 'custom', path: [field], message });
+    if (delivery_id === undefined && !filter) refuse('delivery_id', 'is required, unless you send a filter');
+    else if (delivery_id !== undefined && filter) refuse('filter', 'cannot go with delivery_id. Send one of the two.');
+    else if (dry_run && !filter) refuse('dry_run', 'needs a filter in place of delivery_id');
+  });
+
+type Choice = z.output<typeof choiceSchema>;
+
+const outcomeSchema = z
+  .object({
+    count: z.int(),
+    task_id: z.string().nullable().describe('Null for one delivery, and for a dry run.'),
+  })
+  .meta({ id: 'BulkOutcome' });
+
+function outcomeView({ count, task }: BulkOutcome): z.output<typeof outcomeSchema> {
+  return { count, task_id: task && taskId(task) };
+}
+
+async function byChoice(call: Call<Choice>, tenant: string): Promise<void> {
+  const { filter, delivery_id } = call.input;
+  if (filter) forceTenant(filter, tenant, 'filter.tenant');
+  else await byDelivery(call, tenant, delivery_id);
+}
+
+async function act(action: DeadLetterAction, { services, input }: Call<Choice>): Promise<BulkOutcome> {
+  if (input.filter) {
+    const filter = toDeliveryFilter(input.filter, services.platform.eventIds);
+    return services.bulk.changeDeadLetters(action, filter, input.dry_run ?? false);
+  }
+  await services.deadLetters[action](deliveryKey(input.delivery_id));
+  return { count: 1, task: null };
+}
+
+async function readTask({ services, params }: Call<unknown>): Promise<TaskRow> {
+  return found(await findTask(services.platform.database, found(parseId('task', params.id ?? ''), 'task')), 'task');
+}
 
 export const bulkOperations = {
   'dlq.replay': operation({
     method: 'POST',
     path: '/webhooks/dlq/replay',
     summary: 'Replay dead letters',
+    description: 'Each gets a fresh set of attempts. A filter leaves out those whose endpoint is disabled or deleted.',
     status: 202,
     permission: 'manage',
-    confine: (call, tenant) => byDelivery(call, tenant, call.input.delivery_id),
-    input,
-    output,
-    async run({ services, input }) {
-      await services.deadLetters.replay(deliveryKey(input.delivery_id));
-      return { count: 1 };
-    },
+    confine: byChoice,
+    input: choiceSchema,
+    output: outcomeSchema,
+    run: (call) => act('replay', call).then(outcomeView),
   }),
 
   'dlq.discard': operation({
     method: 'POST',
     path: '/webhooks/dlq/discard',
     summary: 'Discard dead letters',
+    description: 'They become `cancelled`.',
     status: 202,
     permission: 'manage',
-    confine: (call, tenant) => byDelivery(call, tenant, call.input.delivery_id),
-    input,
-    output,
-    async run({ services, input }) {
-      await services.deadLetters.discard(deliveryKey(input.delivery_id));
-      return { count: 1 };
+    confine: byChoice,
+    input: choiceSchema,
+    output: outcomeSchema,
+    run: (call) => act('discard', call).then(outcomeView),
+  }),
+
+  'endpoints.backfill': operation({
+    method: 'POST',
+    path: '/webhooks/endpoints/:id/backfill',
+    summary: 'Deliver the retained events that this endpoint matches and never had',
+    status: 202,
+    permission: 'manage',
+    confine: byEndpoint,
+    input: z.strictObject({ ...timeRangeFields, since: timeInput.describe('Inclusive.'), dry_run: dryRunField }),
+    output: outcomeSchema,
+    async run(call) {
+      const { since, until, dry_run = false } = call.input;
+      if (until !== undefined && until < since) throw invalid('until', 'must not be before since');
+      return outcomeView(await call.services.bulk.backfill(endpointKey(call), { since, until }, dry_run));
     },
+  }),
+
+  'tasks.get': operation({
+    method: 'GET',
+    path: '/tasks/:id',
+    summary: 'Follow a replay, discard, backfill or erasure',
+    permission: 'read',
+    confine: async (call, tenant) => {
+      if ((await readTask(call)).tenant !== tenant) throw notFound('task');
+    },
+    input: noInput,
+    output: taskSchema,
+    run: (call) => readTask(call).then(taskView),
   }),
 };

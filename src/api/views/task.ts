@@ -1,0 +1,21 @@
+import { z } from 'zod';
+import { formatId } from '../../common/ids.js';
+import type { TaskRow } from '../../storage/schema.js';
+
+export const taskSchema = z
+  .object({
+    id: z.string(),
+    kind: z.string().describe('Such as `replay`, `discard`, `backfill` or `erase`.'),
+    done: z.int(),
+    total: z.int().nullable().describe('As counted at the start. `done` ends below it if others got there first.'),
+    finished: z.boolean(),
+  })
+  .meta({ id: 'Task' });
+
+export function taskId({ key }: TaskRow): string {
+  return formatId('task', key);
+}
+
+export function taskView(task: TaskRow): z.output<typeof taskSchema> {
+  return { id: taskId(task), kind: task.kind, done: task.done, total: task.total, finished: task.finished_at !== null };
+}

@@ -1,0 +1,104 @@
+// The steps in which an erased tenant's history goes.
+import type { Step } from '../cluster/tasks.js';
+import { parseId } from '../common/ids.js';
+import type { Key } from '../common/keys.js';
+import { MIB } from '../common/limits.js';
+import { SYSTEM_TENANT } from '../common/names.js';
+import type { Core } from '../delivery/core.js';
+import { Tally } from '../events/tally.js';
+import { type KeyRange, nextEvents } from '../storage/bulk-store.js';
+import type { Transaction } from '../storage/database.js';
+import { findEndpoints } from '../storage/endpoint-store.js';
+import * as store from '../storage/erasure-store.js';
+import { findEvents } from '../storage/event-store.js';
+import { ERASED_TENANT, isPending } from '../storage/schema.js';
+
+const EVENTS_PER_STEP = 500;
+const ROWS_PER_STEP = 1000;
+const BYTES_PER_STEP = 8 * MIB;
+const REDACTED = Buffer.from(JSON.stringify({ message: 'This was about a tenant that has since been erased.' }));
+
+/** What is left to erase. All of it was made before the erasure began, so what is made later is left alone. */
+export interface Erasure {
+  tenant: string;
+  /** A key made when the erasure began. */
+  began: Key;
+  events: KeyRange | null;
+  /** The operational events that have yet to be searched for the tenant. */
+  reports: KeyRange | null;
+  tombstones: store.Tombstones;
+}
+
+/** What commits that raced with an erasure may have added. It knows the tenant only by its former endpoints. */
+export interface Leftovers {
+  notBefore: number;
+  reports: KeyRange | null;
+  tombstones: store.Tombstones;
+}
+
+/** Removes these events, or, if they have too many deliveries for one step, some of those. True if they are gone. */
+async function eraseEvents({ meter }: Core, tx: Transaction, events: Key[]): Promise<boolean> {
+  const found = await store.lockEventsForErasure(tx, events, ROWS_PER_STEP + 1);
+  const deleted = await store.deleteDeliveries(tx, found.slice(0, ROWS_PER_STEP));
+  const tally = new Tally();
+  for (const { endpoint, state, reason } of deleted) {
+    if (isPending(state)) tally.pending--;
+    if (reason) tally.removeDeadLetters(endpoint, reason, 1);
+  }
+  if (tally.pending !== 0 || tally.deadLetters) await meter.record(tx, tally);
+  // After the deliveries, since an attempt that was in flight can be stored for as long as its delivery exists.
+  await store.deleteAttemptsOf(tx, [...new Set(deleted.map((delivery) => delivery.event))]);
+  if (deleted.length < found.length) return false;
+  await store.deleteEvents(tx, events);
+  return true;
+}
+
+/** Redacts the next operational events that name this tenant, or an endpoint of any erased one. Gives the rest. */
+async function redactReports(tx: Transaction, range: KeyRange, tenant?: string): Promise<KeyRange | null> {
+  const { events, rest } = await nextEvents(tx, SYSTEM_TENANT, range, EVENTS_PER_STEP, BYTES_PER_STEP);
+  const keys = events.map((event) => event.key);
+  const reports = (await findEvents(tx, keys)).map(({ key, data }) => {
+    const about: { tenant?: string; endpoint_id?: string } = JSON.parse(data.toString());
+    return { key, tenant: about.tenant, endpoint: parseId('ep', about.endpoint_id ?? '') };
+  });
+  const endpoints = await findEndpoints(tx, [...new Set(reports.flatMap((report) => report.endpoint ?? []))]);
+  const erased = new Set(endpoints.filter((row) => row.tenant === ERASED_TENANT).map((row) => row.key));
+  const chosen = reports
+    .filter((report) => (report.endpoint ? erased.has(report.endpoint) : tenant && report.tenant === tenant))
+    .map((report) => report.key);
+  // They are redacted and not deleted, because their deliveries belong to lanes that are still in use.
+  if (chosen.length > 0) await store.redactEvents(tx, chosen, REDACTED);
+  return rest;
+}
+
+/** Goes on from one kind of data to the next until one fills the step. `done` counts events. */
+export async function stepErasure(core: Core, tx: Transaction, erasure: Erasure): Promise<Step<Erasure>> {
+  const { tenant, began } = erasure;
+  const next = { ...erasure };
+  let done = 0;
+  if (next.events) {
+    const { events, rest } = await nextEvents(tx, tenant, next.events, EVENTS_PER_STEP, BYTES_PER_STEP);
+    const keys = events.map((event) => event.key);
+    if (!(await eraseEvents(core, tx, keys))) return { done, next };
+    [done, next.events] = [keys.length, rest];
+    if (rest) return { done, next };
+  }
+  for (const table of ['price_alerts', 'outbox_rejected'] as const) {
+    if ((await store.deleteOwnedRows(tx, table, tenant, began, ROWS_PER_STEP)) === ROWS_PER_STEP) return { done, next };
+  }
+  next.reports &&= await redactReports(tx, next.reports, tenant);
+  return { done, next: next.reports ? next : null };
+}
+
+export async function stepLeftovers(core: Core, tx: Transaction, leftovers: Leftovers): Promise<Step<Leftovers>> {
+  if (core.platform.clock.now() < leftovers.notBefore) return { done: 0, next: leftovers, isWaiting: true };
+  const { after, last } = leftovers.tombstones;
+  if (after < last) {
+    const end = Math.min(last, after + EVENTS_PER_STEP);
+    const events = await store.findLeftovers(tx, { after, last: end }, EVENTS_PER_STEP);
+    if (events.length === 0) return { done: 0, next: { ...leftovers, tombstones: { after: end, last } } };
+    return { done: (await eraseEvents(core, tx, events)) ? events.length : 0, next: leftovers };
+  }
+  const reports = leftovers.reports && (await redactReports(tx, leftovers.reports));
+  return { done: 0, next: reports && { ...leftovers, reports } };
+}

@@ -1,0 +1,85 @@
+import type { Step } from '../cluster/tasks.js';
+import { wakeLanes } from '../cluster/wake.js';
+import { FIRST_KEY, type Key } from '../common/keys.js';
+import { MIB } from '../common/limits.js';
+import { Endpoint } from '../endpoints/endpoint.js';
+import { PayloadReader } from '../endpoints/filter.js';
+import { Tally } from '../events/tally.js';
+import * as store from '../storage/bulk-store.js';
+import type { Session, Transaction } from '../storage/database.js';
+import { findEndpoints } from '../storage/endpoint-store.js';
+import { findEvents, type TimeRange } from '../storage/event-store.js';
+import { Nudge } from '../storage/schema.js';
+import { takesDeliveries } from './dead-letters.js';
+import type { DeliveryParts } from './lane-context.js';
+
+const EVENTS_PER_STEP = 500;
+/** Applies where a filter has to read the payloads. */
+const BYTES_PER_STEP = 2 * MIB;
+
+export interface Backfill {
+  endpoint: Key;
+  range: store.KeyRange;
+}
+
+/** The next events that the endpoint matches and never had, oldest first. */
+async function readMissed(
+  session: Session,
+  endpoint: Endpoint,
+  range: store.KeyRange,
+): Promise<{ missed: Key[]; rest: store.KeyRange | null }> {
+  const hasFilter = !!endpoint.settings.filter?.length;
+  const maxBytes = hasFilter ? BYTES_PER_STEP : Infinity;
+  const { events, rest } = await store.nextEvents(session, endpoint.tenant, range, EVENTS_PER_STEP, maxBytes);
+  const keys = events.map((event) => event.key);
+  const had = await store.eventsHadBy(session, endpoint.key, keys);
+  const unseen = keys.filter((key) => !had.has(key));
+  const candidates: { key: Key; type: string; data?: Buffer }[] = hasFilter
+    ? (await findEvents(session, unseen)).reverse()
+    : events.filter(({ key }) => !had.has(key));
+  const missed = candidates.filter(({ type, data }) =>
+    endpoint.subscribesTo(type, () => new PayloadReader(data as Buffer)),
+  );
+  return { missed: missed.map((event) => event.key), rest };
+}
+
+/** Counts in short reads, and narrows the range to the span of what it found. */
+export async function planBackfill(
+  session: Session,
+  endpoint: Endpoint,
+  times: TimeRange,
+): Promise<{ count: number; backfill: Backfill }> {
+  const { after, last } = store.keysWithin(times);
+  // What is published from now on is routed to it anyway, and the count must not chase that.
+  const newest = (await store.newestEventOf(session, endpoint.tenant)) ?? FIRST_KEY;
+  const range = { after, last: after };
+  let unread: store.KeyRange | null = { after, last: last < newest ? last : newest };
+  let count = 0;
+  while (unread) {
+    const { missed, rest } = await readMissed(session, endpoint, unread);
+    if (count === 0) range.after = unread.after;
+    range.last = missed.at(-1) ?? range.last;
+    count += missed.length;
+    unread = rest;
+  }
+  return { count, backfill: { endpoint: endpoint.key, range } };
+}
+
+/** It ends early if the endpoint is disabled or deleted meanwhile. */
+export async function stepBackfill(
+  { platform, meter }: DeliveryParts,
+  tx: Transaction,
+  backfill: Backfill,
+): Promise<Step<Backfill>> {
+  const [row] = await findEndpoints(tx, [backfill.endpoint]);
+  if (!row || !takesDeliveries(row.status)) return { done: 0, next: null };
+  const endpoint = new Endpoint(row);
+  const { missed, rest } = await readMissed(tx, endpoint, backfill.range);
+  const tally = new Tally();
+  if (missed.length > 0) {
+    tally.pending = await store.insertBackfill(tx, row, missed, platform.clock.now(), endpoint.settings.ordered);
+    await meter.record(tx, tally);
+    await wakeLanes(platform, tx, [row.key], Nudge.none);
+  }
+  return { done: tally.pending, next: rest && { ...backfill, range: rest } };
+}
