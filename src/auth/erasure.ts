@@ -91,7 +91,7 @@ export async function stepErasure(core: Core, tx: Transaction, erasure: Erasure)
 }
 
 export async function stepLeftovers(core: Core, tx: Transaction, leftovers: Leftovers): Promise<Step<Leftovers>> {
-  if (core.platform.clock.now() < leftovers.notBefore) return { done: 0, next: leftovers, isWaiting: true };
+  if (core.platform.clock.now() < leftovers.notBefore) return { done: 0, next: null };
   const { after, last } = leftovers.tombstones;
   if (after < last) {
     const end = Math.min(last, after + EVENTS_PER_STEP);

@@ -12,7 +12,6 @@ import * as store from '../storage/erasure-store.js';
 import { eraseTenantRollups } from '../storage/event-type-store.js';
 import { inChunks } from '../storage/in-chunks.js';
 import { Nudge, type TaskRow } from '../storage/schema.js';
-import { deleteSourcesOf } from '../storage/source-store.js';
 import { lockRollups } from '../storage/tally-store.js';
 import { type Access, refuseSystemTenant } from './access.js';
 import { type Erasure, type Leftovers, stepErasure, stepLeftovers } from './erasure.js';
@@ -36,15 +35,13 @@ export class Tenants {
     private readonly core: Core,
     private readonly access: Access,
   ) {
-    const { tasks, hints } = core.platform;
+    const { tasks } = core.platform;
     this.leftovers = tasks.define<Leftovers>('erase_leftovers', (tx, progress) => stepLeftovers(core, tx, progress));
     this.erasure = tasks.define<Erasure>(store.ERASURE_TASK, async (tx, progress) => {
       const step = await stepErasure(core, tx, progress);
       if (step.next === null) await this.finish(tx, progress);
       return step;
     });
-    // The name may be used again, and its event types are then news again.
-    hints.on('keys', () => core.meter.forgetTypes());
   }
 
   /** Ends its keys, endpoints and sources at once, and its history in steps. The task does not keep its name. */
@@ -53,8 +50,6 @@ export class Tenants {
     const { platform, directory } = this.core;
     const task = await platform.database.transaction(async (tx) => {
       await store.deleteWorkOf(tx, tenant);
-      await deleteSourcesOf(tx, tenant);
-      tx.afterCommit(() => platform.hints.announce('sources'));
       const tombstones = await this.buryEndpoints(tx, tenant);
       await this.access.revokeTenant(tx, tenant);
       await this.forgetEventTypes(tx, tenant);

@@ -53,7 +53,7 @@ export async function planBackfill(
   // What is published from now on is routed to it anyway, and the count must not chase that.
   const newest = (await store.newestEventOf(session, endpoint.tenant)) ?? FIRST_KEY;
   const range = { after, last: after };
-  let unread: store.KeyRange | null = { after, last: last < newest ? last : newest };
+  let unread: store.KeyRange | null = { after, last: [last, newest].sort()[0] as Key };
   let count = 0;
   while (unread) {
     const { missed, rest } = await readMissed(session, endpoint, unread);

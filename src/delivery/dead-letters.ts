@@ -85,9 +85,11 @@ export class DeadLetters {
 
   private withLocked(key: DeliveryKey, work: (tx: Transaction, delivery: DeliveryRow) => Promise<void>): Promise<void> {
     return this.parts.platform.database.transaction(async (tx) => {
-      const [delivery] = await store.findDeliveries(tx, [key], 'lock');
-      if (!delivery) throw notFound('delivery');
-      await work(tx, delivery);
+      do {
+        const [delivery] = await store.findDeliveries(tx, [key], 'lock');
+        if (delivery) return work(tx, delivery);
+      } while ((await store.findDeliveries(tx, [key])).length > 0);
+      throw notFound('delivery');
     });
   }
 }

@@ -7,7 +7,10 @@ import type { DeliveryRow } from './delivery-search.js';
 import { hasKeys } from './indexes.js';
 import { State } from './schema.js';
 
-/** Oldest first. With `lock`, they stay as they are until the transaction ends. */
+/**
+ * Oldest first. With `lock`, they stay as they are until the transaction ends, and one that another transaction
+ * changed while this waited for it is left out.
+ */
 export function findDeliveries(session: Session, keys: readonly DeliveryKey[], lock?: 'lock'): Promise<DeliveryRow[]> {
   return session.db
     .selectFrom('deliveries')

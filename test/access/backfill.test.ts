@@ -65,7 +65,11 @@ describe.each(STORES)('backfill on %s', (store) => {
     const [node, receiver] = [await startNode(store), await startReceiver()];
     await node.publishMany(1100);
     const endpoint = await node.createEndpoint({ url: receiver.url });
-    const [first, second] = await Promise.all([backfill(node, endpoint), backfill(node, endpoint), node.publishMany(400)]);
+    const [first, second] = await Promise.all([
+      backfill(node, endpoint),
+      backfill(node, endpoint),
+      node.publishMany(400),
+    ]);
     expect((await finished(node, first)).done + (await finished(node, second)).done).toBe(1100);
     await expectTotals(node, { backlog: 0, dead_letters: 0 });
     expect(receiver.requests).toHaveLength(1500);

@@ -100,21 +100,24 @@ describe.each(STORES)('keys on %s', (store) => {
   });
 });
 
-test.runIf(STORES.includes('postgres'))('a second after its revocation no node takes a key, hints or none', async () => {
-  const store = await createStore('postgres');
-  const [first, second] = [await startNode(store), await startNode(store)];
-  first.engine.services.platform.hints.broadcast = undefined;
-  const key = await keyFor(first, 'read');
-  const elsewhere = second.as(key.key);
-  expect(await statusOf(elsewhere)).toBe(200);
-  await first.delete(`/keys/${key.id}`);
-  const revokedAt = performance.now();
-  for (let askedAt = revokedAt; (await statusOf(elsewhere)) === 200; askedAt = performance.now()) {
-    expect(askedAt - revokedAt).toBeLessThan(1000);
-    await systemClock.sleep(20);
-  }
-  expect(await statusOf(elsewhere)).toBe(401);
-});
+test.runIf(STORES.includes('postgres'))(
+  'a second after its revocation no node takes a key, hints or none',
+  async () => {
+    const store = await createStore('postgres');
+    const [first, second] = [await startNode(store), await startNode(store)];
+    first.engine.services.platform.hints.broadcast = undefined;
+    const key = await keyFor(first, 'read');
+    const elsewhere = second.as(key.key);
+    expect(await statusOf(elsewhere)).toBe(200);
+    await first.delete(`/keys/${key.id}`);
+    const revokedAt = performance.now();
+    for (let askedAt = revokedAt; (await statusOf(elsewhere)) === 200; askedAt = performance.now()) {
+      expect(askedAt - revokedAt).toBeLessThan(1000);
+      await systemClock.sleep(20);
+    }
+    expect(await statusOf(elsewhere)).toBe(401);
+  },
+);
 
 test('a token with any character changed, or from another store, is not taken for ours', () => {
   const tokens = new Tokens('ours');

@@ -35,6 +35,8 @@ export interface Operations<Options, PublishOptions> {
     retryNow(id: string, options?: Options): Promise<Endpoint>;
     /** List an endpoint's deliveries. */
     deliveries(id: string, fields?: EndpointsDeliveriesInput, options?: Options): List<Delivery>;
+    /** Deliver the retained events that this endpoint matches and never had. */
+    backfill(id: string, fields: EndpointsBackfillInput, options?: Options): Promise<BulkOutcome>;
   };
   deliveries: {
     /** List deliveries. */
@@ -48,11 +50,31 @@ export interface Operations<Options, PublishOptions> {
     /** List dead letters. */
     list(fields?: DlqListInput, options?: Options): List<Delivery>;
     /** Replay dead letters. */
-    replay(fields: DlqReplayInput, options?: Options): Promise<DlqReplayOutput>;
+    replay(fields: DlqReplayInput, options?: Options): Promise<BulkOutcome>;
     /** Discard dead letters. */
-    discard(fields: DlqDiscardInput, options?: Options): Promise<DlqDiscardOutput>;
+    discard(fields: DlqDiscardInput, options?: Options): Promise<BulkOutcome>;
     /** Count dead letters by endpoint and reason. */
     groups(fields?: DlqGroupsInput, options?: Options): List<DeadLetterGroup>;
+  };
+  tasks: {
+    /** Follow a replay, discard, backfill or erasure. */
+    get(id: string, options?: Options): Promise<Task>;
+  };
+  keys: {
+    /** Create an API key. */
+    create(fields: KeysCreateInput, options?: Options): Promise<KeysCreateOutput>;
+    /** List API keys. */
+    list(fields?: KeysListInput, options?: Options): List<ApiKey>;
+    /** Revoke an API key and the portal links made with it. */
+    delete(id: string, options?: Options): Promise<void>;
+    /** Tell what the calling key or portal token may do. */
+    me(options?: Options): Promise<KeysMeOutput>;
+  };
+  tenants: {
+    /** Make a link to a tenant's portal. */
+    portalLink(tenant: string, options?: Options): Promise<TenantsPortalLinkOutput>;
+    /** Erase all of a tenant's data. */
+    erase(tenant: string, options?: Options): Promise<TenantsEraseOutput>;
   };
   maintenance: {
     /** Remove finished events up to a time. */
@@ -66,6 +88,34 @@ export interface Operations<Options, PublishOptions> {
     /** List the nodes that are running. */
     nodes(fields?: ClusterNodesInput, options?: Options): List<ClusterNode>;
   };
+  assets: {
+    /** Watch an asset. */
+    create(fields: AssetsCreateInput, options?: Options): Promise<Asset>;
+    /** List watched assets. */
+    list(fields?: AssetsListInput, options?: Options): List<Asset>;
+    /** Stop watching an asset. */
+    delete(id: string, options?: Options): Promise<void>;
+  };
+  alerts: {
+    /** Create a price alert. */
+    create(fields: AlertsCreateInput, options?: Options): Promise<PriceAlert>;
+    /** List price alerts. */
+    list(fields?: AlertsListInput, options?: Options): List<PriceAlert>;
+    /** Read a price alert. */
+    get(id: string, options?: Options): Promise<PriceAlert>;
+    /** Delete a price alert. */
+    delete(id: string, options?: Options): Promise<void>;
+  };
+  prices: {
+    /** List the prices of watched assets. */
+    list(fields?: PricesListInput, options?: Options): List<Price>;
+    /** Read a price. */
+    get(code: string, fields?: PricesGetInput, options?: Options): Promise<Price>;
+    /** Read the history of a price. */
+    history(code: string, fields?: PricesHistoryInput, options?: Options): Promise<PricesHistoryOutput>;
+    /** Ask every provider now. */
+    refresh(options?: Options): Promise<PricesRefreshOutput>;
+  };
 }
 
 export type Receipt = components['schemas']['Receipt'];
@@ -74,9 +124,15 @@ export type Event = components['schemas']['Event'];
 export type Delivery = components['schemas']['Delivery'];
 export type Endpoint = components['schemas']['Endpoint'];
 export type Attempt = components['schemas']['Attempt'];
+export type BulkOutcome = components['schemas']['BulkOutcome'];
+export type Task = components['schemas']['Task'];
+export type ApiKey = components['schemas']['ApiKey'];
 export type Stats = components['schemas']['Stats'];
 export type DeadLetterGroup = components['schemas']['DeadLetterGroup'];
 export type ClusterNode = components['schemas']['ClusterNode'];
+export type Asset = components['schemas']['Asset'];
+export type PriceAlert = components['schemas']['PriceAlert'];
+export type Price = components['schemas']['Price'];
 export type Health = components['schemas']['Health'];
 export type Webhook = components['schemas']['Webhook'];
 export type ErrorBody = components['schemas']['ErrorBody'];
@@ -95,18 +151,32 @@ export type EndpointsTestOutput = components['schemas']['EndpointsTestOutput'];
 export type EndpointsRotateSecretInput = components['schemas']['EndpointsRotateSecretInput'];
 export type EndpointsRotateSecretOutput = components['schemas']['EndpointsRotateSecretOutput'];
 export type EndpointsDeliveriesInput = components['schemas']['EndpointsDeliveriesInput'];
+export type EndpointsBackfillInput = components['schemas']['EndpointsBackfillInput'];
 export type DeliveriesListInput = components['schemas']['DeliveriesListInput'];
 export type DeliveriesGetOutput = components['schemas']['DeliveriesGetOutput'];
 export type DlqListInput = components['schemas']['DlqListInput'];
 export type DlqReplayInput = components['schemas']['DlqReplayInput'];
-export type DlqReplayOutput = components['schemas']['DlqReplayOutput'];
 export type DlqDiscardInput = components['schemas']['DlqDiscardInput'];
-export type DlqDiscardOutput = components['schemas']['DlqDiscardOutput'];
 export type DlqGroupsInput = components['schemas']['DlqGroupsInput'];
+export type KeysCreateInput = components['schemas']['KeysCreateInput'];
+export type KeysCreateOutput = components['schemas']['KeysCreateOutput'];
+export type KeysListInput = components['schemas']['KeysListInput'];
+export type KeysMeOutput = components['schemas']['KeysMeOutput'];
+export type TenantsPortalLinkOutput = components['schemas']['TenantsPortalLinkOutput'];
+export type TenantsEraseOutput = components['schemas']['TenantsEraseOutput'];
 export type MaintenancePurgeInput = components['schemas']['MaintenancePurgeInput'];
 export type MaintenancePurgeOutput = components['schemas']['MaintenancePurgeOutput'];
 export type StatsGetInput = components['schemas']['StatsGetInput'];
 export type ClusterNodesInput = components['schemas']['ClusterNodesInput'];
+export type AssetsCreateInput = components['schemas']['AssetsCreateInput'];
+export type AssetsListInput = components['schemas']['AssetsListInput'];
+export type AlertsCreateInput = components['schemas']['AlertsCreateInput'];
+export type AlertsListInput = components['schemas']['AlertsListInput'];
+export type PricesListInput = components['schemas']['PricesListInput'];
+export type PricesGetInput = components['schemas']['PricesGetInput'];
+export type PricesHistoryInput = components['schemas']['PricesHistoryInput'];
+export type PricesHistoryOutput = components['schemas']['PricesHistoryOutput'];
+export type PricesRefreshOutput = components['schemas']['PricesRefreshOutput'];
 
 export interface components {
     schemas: {
@@ -243,6 +313,31 @@ export interface components {
             response_body: string | null;
             error: string | null;
         };
+        BulkOutcome: {
+            count: number;
+            /** @description Null for one delivery, and for a dry run. */
+            task_id: string | null;
+        };
+        Task: {
+            id: string;
+            /** @description Such as `replay`, `discard`, `backfill` or `erase`. */
+            kind: string;
+            done: number;
+            /** @description As counted at the start. `done` ends below it if others got there first. */
+            total: number | null;
+            finished: boolean;
+        };
+        ApiKey: {
+            id: string;
+            name: string;
+            /** @enum {string} */
+            role: "admin" | "publish" | "read";
+            tenant: string | null;
+            /** @description The key's last four characters. */
+            key_hint: string;
+            /** Format: date-time */
+            created_at: string;
+        };
         Stats: {
             step_seconds: number;
             /** @description Oldest first, with no step left out. The last is still under way. */
@@ -306,6 +401,56 @@ export interface components {
             /** @description How many endpoints it is sending for. */
             lanes: number;
             is_self: boolean;
+        };
+        Asset: {
+            id: string;
+            code: string;
+            issuer: string | null;
+            coingecko_id: string | null;
+            coinmarketcap_id: number | null;
+            /** Format: date-time */
+            created_at: string;
+        };
+        PriceAlert: {
+            id: string;
+            tenant: string;
+            asset_code: string;
+            issuer: string | null;
+            /** @enum {string} */
+            type: "above" | "below" | "change_pct";
+            threshold: string;
+            repeat: boolean;
+            /** @enum {string} */
+            status: "armed" | "fired";
+            /** @description What `change_pct` counts from. */
+            base_price_usd: string | null;
+            /** @description The last time. */
+            fired_at: string | null;
+            /** Format: date-time */
+            created_at: string;
+        };
+        Price: {
+            asset_code: string;
+            issuer: string | null;
+            /** @description A decimal. Unless `fresh`, it is the last price that stood, if any. */
+            price_usd: string | null;
+            /** @enum {string} */
+            status: "fresh" | "stale" | "disputed" | "unavailable";
+            /** @description Whether it rests on one quote alone. */
+            single_source: boolean;
+            /** @description The time of the newest quote in `price_usd`. */
+            updated_at: string | null;
+            quotes: {
+                source: string;
+                price_usd: string | null;
+                quoted_at: string | null;
+                age_seconds: number | null;
+                used: boolean;
+                /** @description Why it was left out. */
+                reason: ("no_quote" | "stale" | "outlier" | "disputed") | null;
+                /** @description Why the provider's last turn brought no quote. */
+                error: string | null;
+            }[];
         };
         Health: {
             /** @enum {string} */
@@ -677,6 +822,20 @@ export interface components {
             limit?: number;
             cursor?: string;
         };
+        EndpointsBackfillInput: {
+            /**
+             * Format: date-time
+             * @description Inclusive.
+             */
+            since: string;
+            /**
+             * Format: date-time
+             * @description Exclusive.
+             */
+            until?: string;
+            /** @description Only count. */
+            dry_run?: boolean;
+        };
         DeliveriesListInput: {
             tenant?: string;
             endpoint_id?: string;
@@ -744,21 +903,96 @@ export interface components {
             cursor?: string;
         };
         DlqReplayInput: {
-            delivery_id: string;
-        };
-        DlqReplayOutput: {
-            count: number;
+            /** @description One dead letter. Send this or `filter`. */
+            delivery_id?: string;
+            /** @description All dead letters that match. `{}` matches every one. */
+            filter?: {
+                tenant?: string;
+                endpoint_id?: string;
+                event_type?: string;
+                /**
+                 * Format: date-time
+                 * @description Inclusive.
+                 */
+                since?: string;
+                /**
+                 * Format: date-time
+                 * @description Exclusive.
+                 */
+                until?: string;
+                /** @enum {string} */
+                reason?: "attempts_exhausted" | "gave_up_on_status" | "endpoint_disabled";
+            };
+            /** @description Only count. */
+            dry_run?: boolean;
         };
         DlqDiscardInput: {
-            delivery_id: string;
-        };
-        DlqDiscardOutput: {
-            count: number;
+            /** @description One dead letter. Send this or `filter`. */
+            delivery_id?: string;
+            /** @description All dead letters that match. `{}` matches every one. */
+            filter?: {
+                tenant?: string;
+                endpoint_id?: string;
+                event_type?: string;
+                /**
+                 * Format: date-time
+                 * @description Inclusive.
+                 */
+                since?: string;
+                /**
+                 * Format: date-time
+                 * @description Exclusive.
+                 */
+                until?: string;
+                /** @enum {string} */
+                reason?: "attempts_exhausted" | "gave_up_on_status" | "endpoint_disabled";
+            };
+            /** @description Only count. */
+            dry_run?: boolean;
         };
         DlqGroupsInput: {
             tenant?: string;
             limit?: number;
             cursor?: string;
+        };
+        KeysCreateInput: {
+            name: string;
+            /** @enum {string} */
+            role: "admin" | "publish" | "read";
+            /** @description The one tenant that the key may see and touch. */
+            tenant?: string | null;
+        };
+        KeysCreateOutput: {
+            id: string;
+            name: string;
+            /** @enum {string} */
+            role: "admin" | "publish" | "read";
+            tenant: string | null;
+            /** @description The key's last four characters. */
+            key_hint: string;
+            /** Format: date-time */
+            created_at: string;
+            key: string;
+        };
+        KeysListInput: {
+            tenant?: string;
+            limit?: number;
+            cursor?: string;
+        };
+        KeysMeOutput: {
+            /** @enum {string} */
+            role: "admin" | "publish" | "read" | "portal";
+            tenant: string | null;
+            expires_at: string | null;
+        };
+        TenantsPortalLinkOutput: {
+            url: string;
+            token: string;
+            /** Format: date-time */
+            expires_at: string;
+        };
+        TenantsEraseOutput: {
+            task_id: string;
         };
         MaintenancePurgeInput: {
             /**
@@ -785,6 +1019,63 @@ export interface components {
         ClusterNodesInput: {
             limit?: number;
             cursor?: string;
+        };
+        AssetsCreateInput: {
+            code: string;
+            issuer?: string | null;
+            coingecko_id?: string | null;
+            coinmarketcap_id?: number | string | null;
+        };
+        AssetsListInput: {
+            limit?: number;
+            cursor?: string;
+        };
+        AlertsCreateInput: {
+            asset_code: string;
+            issuer?: string | null;
+            tenant?: string;
+            /** @enum {string} */
+            type: "above" | "below" | "change_pct";
+            /** @description In USD, or in percent for `change_pct`. */
+            threshold: string | number;
+            /**
+             * @description Arm it again once its condition has cleared.
+             * @default false
+             */
+            repeat?: boolean;
+        };
+        AlertsListInput: {
+            tenant?: string;
+            limit?: number;
+            cursor?: string;
+        };
+        PricesListInput: {
+            limit?: number;
+            cursor?: string;
+        };
+        PricesGetInput: {
+            /** @description The Stellar account that issues it. */
+            issuer?: string;
+        };
+        PricesHistoryInput: {
+            /** @description The Stellar account that issues it. */
+            issuer?: string;
+            /**
+             * @default 24h
+             * @enum {string}
+             */
+            range?: "1h" | "24h" | "7d" | "30d";
+        };
+        PricesHistoryOutput: {
+            step_seconds: number;
+            series: {
+                /** Format: date-time */
+                at: string;
+                price_usd: string;
+            }[];
+        };
+        PricesRefreshOutput: {
+            data: components["schemas"]["Price"][];
         };
     };
     responses: never;
