@@ -179,8 +179,10 @@ export class Membership extends EventEmitter<MembershipEvents> implements Job {
     let nodes = await store.listNodes(database.control);
     const expired = nodes.filter((node) => node.expired).map((node) => node.id);
     if (expired.length > 0) {
-      await database.transaction((tx) => store.removeNodes(tx, expired, 'expired'));
+      await store.endTransactionsOf(database.control, expired);
+      await database.control.transaction((tx) => store.removeNodes(tx, expired, 'expired'));
       nodes = nodes.filter((node) => !node.expired);
+      if (this.nodes.some((node) => expired.includes(node.id))) this.parts.hints.announce('nodes');
     }
     this.nodes = nodes;
     this.workers = nodes.filter((node) => node.role !== 'api' && !node.draining).map((node) => node.id);

@@ -12,6 +12,8 @@ export interface Step<Progress> {
   done: number;
   /** Where the next step starts, or null if this was the last. It is stored as JSON. */
   next: Progress | null;
+  /** There is nothing to do yet, so the next step waits for the next poll. */
+  isWaiting?: boolean;
 }
 
 /** Does a few milliseconds of a task. Its writes commit together with its progress, so none is repeated. */
@@ -41,7 +43,7 @@ export class Tasks implements Job {
       start: async (tx, progress, { tenant = null, total = null } = {}) => {
         const key = this.parts.keys.next();
         const created = { key, kind, tenant, total, progress: JSON.stringify(progress), done: 0, finished_at: null };
-        const task = await this.step(tx, created);
+        const { task } = await this.step(tx, created);
         await insertTask(tx, task);
         if (task.finished_at === null) tx.afterCommit(() => this.parts.hints.announce('tasks'));
         return task;
@@ -69,16 +71,18 @@ export class Tasks implements Job {
 
   private advance(key: Key): Promise<boolean> {
     return this.parts.database.transaction(async (tx) => {
-      const task = await lockTask(tx, key);
-      if (task) await saveTask(tx, await this.step(tx, task));
-      return task !== undefined;
+      const locked = await lockTask(tx, key);
+      if (!locked) return false;
+      const { task, isWaiting } = await this.step(tx, locked);
+      await saveTask(tx, task);
+      return !isWaiting;
     });
   }
 
-  private async step(tx: Transaction, task: TaskRow): Promise<TaskRow> {
+  private async step(tx: Transaction, task: TaskRow): Promise<{ task: TaskRow; isWaiting?: boolean }> {
     const stepper = this.steppers.get(task.kind) as Stepper<unknown>;
-    const { done, next } = await stepper(tx, JSON.parse(task.progress));
+    const { done, next, isWaiting } = await stepper(tx, JSON.parse(task.progress));
     const finished_at = next === null ? this.parts.clock.now() : null;
-    return { ...task, progress: JSON.stringify(next), done: task.done + done, finished_at };
+    return { task: { ...task, progress: JSON.stringify(next), done: task.done + done, finished_at }, isWaiting };
   }
 }

@@ -104,14 +104,14 @@ export class BacklogReader {
     if (!next) return;
     this.backlog.expectAnything();
     if (circuit.isOpen) circuit.condition.lastProbed = next.cursor;
-    if (this.backlog.isNews(next.row.event)) this.admit([next.row]);
+    if (this.backlog.isNews(next.row)) this.admit([next.row]);
     else await this.context.platform.clock.sleep(10);
   }
 
   private admit(rows: store.PendingRow[]): void {
     const { backlog, lane } = this;
     for (const { event, type, data, size, state, due_at, attempt_count, attempts_before, line, ahead } of rows) {
-      if (!backlog.isNews(event)) continue;
+      if (!backlog.isNews({ event, state })) continue;
       const message = data && new Message(event, this.context.platform.eventIds.format(event), type, data);
       const delivery = {
         event,
@@ -125,8 +125,13 @@ export class BacklogReader {
         line,
       };
       if (line === null || !lane.endpoint.settings.ordered) backlog.add(delivery);
-      else if (!backlog.addInLine(delivery, line, ahead)) lane.settle(delivery, BLOCKED, null);
+      else if (!backlog.addInLine(delivery, line, ahead)) this.block(delivery);
     }
+  }
+
+  private block(delivery: PendingDelivery): void {
+    this.backlog.held.add(delivery.event);
+    this.lane.settle(delivery, BLOCKED, null);
   }
 
   private start(read: () => Promise<void>): void {

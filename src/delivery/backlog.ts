@@ -1,6 +1,7 @@
 import type { Key } from '../common/keys.js';
 import { MIB } from '../common/limits.js';
 import { Fifo } from '../common/queues.js';
+import { type Ahead, MOST_AHEAD } from '../storage/commit.js';
 import { isPending, State } from '../storage/schema.js';
 import type { DeliveryResult } from './delivery-result.js';
 import { Lines } from './lines.js';
@@ -83,16 +84,22 @@ export class Backlog {
   }
 
   /** A read sees the database as it was some time ago, so it can return what has since been sent. */
-  isNews(event: Key): boolean {
-    return !this.held.has(event) && !this.releasedDuringRead?.has(event);
+  isNews({ event, state }: Pick<PendingDelivery, 'event' | 'state'>): boolean {
+    if (this.held.has(event)) return false;
+    if (!this.releasedDuringRead?.has(event)) return true;
+    // This row may be out of date, or not: only another read can tell.
+    this.expect(state);
+    return false;
   }
 
-  /** Adds a delivery that waits in a line. False if it must be blocked in the database, until which it is held. */
-  addInLine(delivery: PendingDelivery, line: string, ahead: Key | null): boolean {
+  /** False if the delivery cannot wait here, and must in the database. */
+  addInLine(delivery: PendingDelivery, line: string, ahead: Ahead): boolean {
     this.lines ??= new Lines();
-    const place = this.lines.admit(delivery, line, ahead && this.releasedDuringRead?.get(ahead) ? null : ahead);
-    if (place === 'blocked') this.held.add(delivery.event);
-    else this.hold(delivery);
+    const listed = ahead?.split(',') ?? [];
+    const stillAhead = listed.filter((event) => !this.releasedDuringRead?.get(event));
+    if (listed.length >= MOST_AHEAD || (stillAhead.length > 0 && !this.budget.hasRoom(false))) return false;
+    const place = this.lines.admit(delivery, line, stillAhead);
+    if (place !== 'blocked') this.hold(delivery);
     if (place === 'head') this.enqueue(delivery);
     return place !== 'blocked';
   }
@@ -109,8 +116,7 @@ export class Backlog {
   /** Lets go of a delivery that was taken and is unchanged in the database. */
   putBack({ event, line, state }: PendingDelivery): void {
     this.release(event, false);
-    if (state === State.fresh) this.mayHaveFresh = true;
-    else this.nextRetryAt = 0;
+    this.expect(state);
     if (line !== null && this.lines) this.forgetAll(this.lines.dissolve(line, event));
   }
 
@@ -118,6 +124,11 @@ export class Backlog {
   drop(): void {
     if (this.lines) this.forgetAll(this.lines.dropFollowers());
     if (this.queued > 0) this.forgetAll([...this.fresh.drain(), ...this.retries.drain()]);
+  }
+
+  private expect(state: State): void {
+    if (state === State.fresh) this.mayHaveFresh = true;
+    else this.nextRetryAt = 0;
   }
 
   private forgetAll(deliveries: PendingDelivery[]): undefined {

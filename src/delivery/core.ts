@@ -27,7 +27,7 @@ export function createCore(platform: Platform): Core {
     platform,
     directory,
     meter,
-    registry: new Registry(platform, guard),
+    registry: new Registry(platform, guard, directory),
     publisher: new Publisher(platform, directory, meter),
     sender: new Sender({ guard, proxyUrl: settings.egressProxy }),
   };

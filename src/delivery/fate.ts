@@ -29,7 +29,8 @@ function dead(reason: DeadReason): Fate {
 /** `attempt` counts from 1, since the publish or the last replay. */
 export function fateAfter(answer: Answer, attempt: number, policy: RetryPolicy, now: number, random: Random): Fate {
   if (isSuccess(answer)) return DELIVERED;
-  if (answer.status === GONE) return dead('endpoint_disabled');
+  // Disabling the endpoint ends it. If that finds the URL changed, it goes to the new one.
+  if (answer.status === GONE) return retryAt(now);
   if (answer.status !== null && policy.give_up_on.includes(answer.status)) return dead('gave_up_on_status');
   if (attempt >= policy.max_attempts) return dead('attempts_exhausted');
   return retryAt(now + Math.max(backoffMs(policy, attempt, random), parseRetryAfter(answer.retryAfter, now) ?? 0));

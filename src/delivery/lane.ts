@@ -3,6 +3,7 @@ import { type Key, timeOf } from '../common/keys.js';
 import type { Endpoint } from '../endpoints/endpoint.js';
 import type { Recipient } from '../events/handover.js';
 import type { Message } from '../events/message.js';
+import type { Ahead } from '../storage/commit.js';
 import type { TakenLane } from '../storage/lane-store.js';
 import { Nudge, State } from '../storage/schema.js';
 import type { Attempt } from './attempt.js';
@@ -15,7 +16,7 @@ import type { Fate } from './fate.js';
 import { Flights } from './flights.js';
 import type { LaneContext } from './lane-context.js';
 import { logDeadLetter } from './lane-endings.js';
-import type { PendingDelivery } from './pending-delivery.js';
+import { freshDelivery, type PendingDelivery } from './pending-delivery.js';
 
 const QUEUE_WHILE_MOVING = 2048;
 const QUEUE_WHILE_STUCK = 64;
@@ -35,6 +36,8 @@ export class Lane implements Recipient {
   isClosing = false;
   /** It may be another node's by now, so nothing more is done for it at all. */
   isAbandoned = false;
+  /** False after a commit whose outcome is unknown, which may have left deliveries that it has not heard of. */
+  isSurveyed = true;
   private readonly flights: Flights;
   private handovers = 0;
   private timer: NodeJS.Timeout | undefined;
@@ -70,6 +73,7 @@ export class Lane implements Recipient {
   /** When it next needs an owner, or null if not before it is woken. */
   dueAt(now: number): number | null {
     const { backlog, endpoint, circuit } = this;
+    if (!this.isSurveyed) return now;
     if (endpoint.status === 'paused' || !backlog.mayHaveStored) return null;
     if (endpoint.status !== 'active') return now;
     return Math.max(now, circuit.blockedUntil, backlog.mayHaveFresh || circuit.isOpen ? now : backlog.nextRetryAt);
@@ -83,6 +87,7 @@ export class Lane implements Recipient {
 
   /** Takes in what the database says is waiting. */
   survey({ first_fresh, next_retry_at, nudge }: TakenLane): void {
+    this.isSurveyed = true;
     if (first_fresh !== null) this.backlog.mayHaveFresh = true;
     this.backlog.expectRetry(next_retry_at);
     if (nudge >= Nudge.probe) this.circuit.probeNow();
@@ -108,31 +113,17 @@ export class Lane implements Recipient {
     return !this.isClosing;
   }
 
-  offer(event: Key, messageOf: () => Message, isOrdered: boolean): void {
-    const { backlog, isMoving } = this;
+  offer(event: Key, messageOf: () => Message, line: string | null, ahead: Ahead): void {
+    const { backlog } = this;
     if (backlog.held.has(event)) return;
-    const hasRoom =
-      backlog.fresh.size === 0 ||
-      (backlog.fresh.size < (isMoving ? QUEUE_WHILE_MOVING : QUEUE_WHILE_STUCK) &&
-        this.context.budget.hasRoom(isMoving));
     // Those already waiting in the database go first.
-    if (isOrdered || !hasRoom || backlog.mayHaveFresh) {
+    if (backlog.mayHaveFresh || !this.hasQueueRoom()) {
       backlog.mayHaveFresh = true;
       return;
     }
-    const message = messageOf();
-    const size = message.body.length;
-    backlog.add({
-      event,
-      type: message.type,
-      message,
-      size,
-      state: State.fresh,
-      dueAt: null,
-      attempts: 0,
-      attemptsBefore: 0,
-      line: null,
-    });
+    const delivery = freshDelivery(event, messageOf(), line);
+    if (line === null) backlog.add(delivery);
+    else if (!backlog.addInLine(delivery, line, ahead)) backlog.mayHaveFresh = true;
   }
 
   handoverEnded(): void {
@@ -190,6 +181,13 @@ export class Lane implements Recipient {
   abandon(): void {
     this.isAbandoned = true;
     this.close();
+  }
+
+  private hasQueueRoom(): boolean {
+    const queued = this.backlog.fresh.size;
+    if (queued === 0) return true;
+    const { isMoving } = this;
+    return queued < (isMoving ? QUEUE_WHILE_MOVING : QUEUE_WHILE_STUCK) && this.context.budget.hasRoom(isMoving);
   }
 
   private obeySettings(): void {

@@ -30,7 +30,8 @@ export class Lanes implements Job {
   private readonly wanted = new Set<Key>();
   private readonly bell = new Doorbell();
   private readonly context: LaneContext;
-  private needsResync = false;
+  /** Writes of unknown outcome since all owned lanes were last looked at. */
+  private doubts = 0;
   private isDraining = false;
   private sweptAt = -Infinity;
   private choreFailedAt = -Infinity;
@@ -77,7 +78,8 @@ export class Lanes implements Job {
     membership.on('lost', () => this.abandonAll());
     membership.on('surveyed', () => this.rebalance());
     membership.on('settled', () => {
-      this.needsResync = true;
+      for (const lane of this.lanes.values()) lane.isSurveyed = false;
+      this.doubts++;
       this.bell.ring();
     });
     supervisor.start(this);
@@ -130,9 +132,10 @@ export class Lanes implements Job {
     const { clock, database, membership } = this.context.platform;
     const now = clock.now();
     this.sweptAt = clock.monotonic();
-    if (this.needsResync) {
+    if (this.doubts > 0) {
+      const doubts = this.doubts;
       for (const endpoint of await store.lanesOwnedBy(database.control, node)) this.wanted.add(endpoint);
-      this.needsResync = false;
+      this.doubts -= doubts;
     }
     const waiting = await store.findWaitingLanes(database, node, now, 10 * LANES_PER_STEP);
     for (const lane of waiting) {

@@ -1,25 +1,20 @@
 import type { Key } from '../common/keys.js';
 import type { PendingDelivery } from './pending-delivery.js';
 
-/** More followers than this wait in the database, where they cost the lane nothing. */
-const FOLLOWERS_IN_MEMORY = 32;
-
-/** An ordered lane's lines that are moving: each is its head, queued or in flight, and those directly behind it. */
+/** An ordered lane's lines that are moving: each is its head, queued or in flight, and a few behind it. */
 export class Lines {
   private readonly lines = new Map<string, PendingDelivery[]>();
 
-  /** `ahead` is the pending delivery just before this one. If that is not in memory, this one is `blocked`. */
-  admit(delivery: PendingDelivery, name: string, ahead: Key | null): 'head' | 'follower' | 'blocked' {
+  /**
+   * `ahead` are the pending deliveries before this one, and it is `blocked` unless all of them are here. The nearest
+   * alone would not tell: another node may have committed an earlier one late.
+   */
+  admit(delivery: PendingDelivery, name: string, ahead: Key[]): 'head' | 'follower' | 'blocked' {
     const line = this.lines.get(name);
-    if (!line) {
-      if (ahead !== null) return 'blocked';
-      this.lines.set(name, [delivery]);
-      return 'head';
-    }
-    // With nothing ahead, it was published at the same time as the head in flight, so either may go first.
-    if (ahead !== null && (line.at(-1)?.event !== ahead || line.length > FOLLOWERS_IN_MEMORY)) return 'blocked';
-    line.push(delivery);
-    return 'follower';
+    if (!ahead.every((event) => line?.some((waiting) => waiting.event === event))) return 'blocked';
+    if (line) line.push(delivery);
+    else this.lines.set(name, [delivery]);
+    return line ? 'follower' : 'head';
   }
 
   /** This head has ended: gives the next. */

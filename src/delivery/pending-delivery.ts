@@ -1,6 +1,6 @@
 import type { Key } from '../common/keys.js';
 import type { Message } from '../events/message.js';
-import type { State } from '../storage/schema.js';
+import { State } from '../storage/schema.js';
 
 /** A pending delivery as its lane read it. */
 export interface PendingDelivery {
@@ -14,4 +14,19 @@ export interface PendingDelivery {
   attempts: number;
   attemptsBefore: number;
   line: string | null;
+}
+
+export function freshDelivery(event: Key, message: Message, line: string | null): PendingDelivery {
+  const { type, body } = message;
+  return {
+    event,
+    type,
+    message,
+    size: body.length,
+    state: State.fresh,
+    dueAt: null,
+    attempts: 0,
+    attemptsBefore: 0,
+    line,
+  };
 }

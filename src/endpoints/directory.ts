@@ -6,6 +6,7 @@ import type { Session } from '../storage/database.js';
 import * as store from '../storage/endpoint-store.js';
 import { ERASED_TENANT } from '../storage/schema.js';
 import { Endpoint } from './endpoint.js';
+import { Subscribers } from './subscribers.js';
 
 const CACHED_ENDPOINTS = 100_000;
 const CHANGES_PER_READ = 1000;
@@ -13,7 +14,7 @@ const CHANGES_PER_READ = 1000;
 export interface Routes {
   /** Every change up to this version is in `byTenant`. A commit refuses routes that a later one has outdated. */
   version: number;
-  byTenant: Map<string, Map<Key, Endpoint>>;
+  byTenant: Map<string, Subscribers>;
 }
 
 /** This node's copy of the endpoints that it uses, kept up to date by reading the changes after its version. */
@@ -24,7 +25,7 @@ export class Directory {
   private nextRefresh: Promise<void> | undefined;
   /** Loads and refreshes take turns, so that a change cannot slip between a load's read and its use. */
   private readonly turns = new Limiter(1);
-  private readonly tenants = new LRUCache<string, Map<Key, Endpoint>>({
+  private readonly tenants = new LRUCache<string, Subscribers>({
     maxSize: CACHED_ENDPOINTS,
     sizeCalculation: (endpoints) => Math.min(endpoints.size + 1, CACHED_ENDPOINTS / 2),
   });
@@ -69,9 +70,9 @@ export class Directory {
     return this.turns.run(async () => {
       const routes = this.cachedRoutes(tenants);
       const missing = [...tenants].filter((tenant) => !routes.byTenant.has(tenant));
-      for (const tenant of missing) routes.byTenant.set(tenant, new Map());
+      for (const tenant of missing) routes.byTenant.set(tenant, new Subscribers());
       for (const row of await store.endpointsOfTenants(this.session, missing)) {
-        routes.byTenant.get(row.tenant)?.set(row.key, new Endpoint(row));
+        routes.byTenant.get(row.tenant)?.apply(new Endpoint(row));
       }
       for (const tenant of missing) this.tenants.set(tenant, routes.byTenant.get(tenant));
       return routes;
@@ -101,10 +102,8 @@ export class Directory {
     const rows = await store.endpointsChangedAfter(this.session, this.version, CHANGES_PER_READ);
     for (const row of rows) {
       const endpoint = new Endpoint(row);
-      const cached = this.tenants.peek(row.tenant);
       if (row.tenant === ERASED_TENANT) this.tenants.clear();
-      if (row.status === 'deleted') cached?.delete(row.key);
-      else cached?.set(row.key, endpoint);
+      this.tenants.peek(row.tenant)?.apply(endpoint);
       this.onChange?.(endpoint);
       this.version = row.version;
     }

@@ -22,6 +22,14 @@ export interface EndpointSecrets {
   previous: { secret: string; until: number } | null;
 }
 
+/** For `a.b.c`: `*`, `a.*`, `a.b.*` and itself. */
+export function patternsMatching(type: string): string[] {
+  const patterns = ['*', type];
+  for (let dot = type.indexOf('.'); dot >= 0; dot = type.indexOf('.', dot + 1))
+    patterns.push(`${type.slice(0, dot)}.*`);
+  return patterns;
+}
+
 /** An endpoint as it stood at one version. */
 export class Endpoint {
   readonly key: Key;
@@ -40,9 +48,12 @@ export class Endpoint {
 
   /** `payload` is called only if a filter needs it. */
   subscribesTo(type: string, payload: () => PayloadReader): boolean {
-    const matches = (pattern: string): boolean =>
-      pattern === '*' || pattern === type || (pattern.endsWith('*') && type.startsWith(pattern.slice(0, -1)));
-    return this.settings.event_types.some(matches) && (this.filter?.(payload()) ?? true);
+    const { event_types } = this.settings;
+    return patternsMatching(type).some((pattern) => event_types.includes(pattern)) && this.admits(payload);
+  }
+
+  admits(payload: () => PayloadReader): boolean {
+    return this.filter?.(payload()) ?? true;
   }
 
   /** Not for a deleted endpoint, which has none. */

@@ -9,6 +9,7 @@ import type { Session, Transaction } from '../storage/database.js';
 import * as store from '../storage/endpoint-store.js';
 import { type EndpointRow, Nudge } from '../storage/schema.js';
 import { applyChanges, type Configuration, describeSecrets, parseEndpointUrl } from './changes.js';
+import type { Directory } from './directory.js';
 import { Endpoint } from './endpoint.js';
 import type { EndpointChanges, NewEndpoint } from './fields.js';
 import { defineRetryNow, defineUnblock, type Hastening } from './retry-now.js';
@@ -23,6 +24,7 @@ export class Registry {
   constructor(
     private readonly platform: Platform,
     private readonly guard: AddressGuard,
+    private readonly directory: Directory,
   ) {
     this.retryNowTask = defineRetryNow(platform);
     this.unblockTask = defineUnblock(platform);
@@ -114,11 +116,11 @@ export class Registry {
     await wakeLanes(this.platform, tx, [row.key], Nudge.none);
   }
 
-  private change<T>(
+  private async change<T>(
     key: Key,
     work: (tx: Transaction, row: EndpointRow, stored: Configuration) => Promise<T>,
   ): Promise<T> {
-    return this.platform.database.transaction(async (tx) => {
+    const result = await this.platform.database.transaction(async (tx) => {
       const version = await store.nextRoutingVersion(tx);
       const endpoint = new Endpoint({ ...(await this.get(key, tx)), version });
       return work(tx, endpoint.row, {
@@ -126,6 +128,9 @@ export class Registry {
         secrets: endpoint.openSecrets(this.platform.cipher),
       });
     });
+    // This node obeys at once, the others within a second. If it cannot read, it starts nothing either.
+    await this.directory.refresh().catch(() => undefined);
+    return result;
   }
 
   private async hasten(tx: Transaction, { key, tenant }: EndpointRow): Promise<void> {

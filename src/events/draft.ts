@@ -38,7 +38,7 @@ export class Draft {
   readonly keys: Key[] = [];
   readonly ids: string[] = [];
   readonly events: NewEvent[] = [];
-  readonly deliveries: Commit['deliveries'] = { events: [], endpoints: [], ordered: [] };
+  readonly deliveries: Commit['deliveries'] = { events: [], endpoints: [], lines: [] };
   readonly endpoints = new Set<Key>();
   /** One for each publish that was added. */
   readonly outcomes: Outcome[] = [];
@@ -122,9 +122,9 @@ export class Draft {
       return reader;
     };
     const targets: Endpoint[] = [];
-    for (const endpoint of this.routes.byTenant.get(tenant)?.values() ?? []) {
+    for (const endpoint of this.routes.byTenant.get(tenant)?.to(type) ?? []) {
       const isLongDisabled = (endpoint.row.disabled_at ?? Infinity) < this.disabledBefore;
-      if (!isLongDisabled && endpoint.subscribesTo(type, payload)) targets.push(endpoint);
+      if (!isLongDisabled && endpoint.admits(payload)) targets.push(endpoint);
     }
     return targets;
   }
@@ -145,7 +145,7 @@ export class Draft {
     for (const endpoint of targets) {
       this.deliveries.events.push(index);
       this.deliveries.endpoints.push(endpoint.key);
-      this.deliveries.ordered.push(endpoint.settings.ordered);
+      this.deliveries.lines.push(endpoint.settings.ordered ? (event.orderingKey ?? '') : null);
       this.endpoints.add(endpoint.key);
     }
     return receipt;

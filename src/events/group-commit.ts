@@ -1,10 +1,11 @@
 import type { Platform } from '../cluster/platform.js';
+import { SECOND } from '../common/clock.js';
 import { SurehookError, unavailable } from '../common/errors.js';
 import type { Key } from '../common/keys.js';
 import { MIB } from '../common/limits.js';
 import { Fifo, Limiter } from '../common/queues.js';
 import type { Directory } from '../endpoints/directory.js';
-import type { CommitResult, Fence, NewEvent } from '../storage/commit.js';
+import { type CommitResult, type Fence, type NewEvent, withoutWrites } from '../storage/commit.js';
 import type { Draft, Receipt } from './draft.js';
 import type { Drafter } from './drafter.js';
 import { Handover, type Recipient } from './handover.js';
@@ -50,6 +51,8 @@ export class GroupCommit {
   private isUrgent = false;
   private delayed: NodeJS.Timeout | undefined;
   private isFailing = false;
+  /** When a flush last began, or a group last ended. */
+  private movedAt = 0;
   private isClosed = false;
 
   constructor(private readonly parts: GroupCommitParts) {
@@ -58,6 +61,12 @@ export class GroupCommit {
 
   get isIdle(): boolean {
     return !this.isFlushing && this.waitingBytes === 0 && this.results.size === 0;
+  }
+
+  /** A commit has failed lately, with no success since, or one is hanging. */
+  get isTroubled(): boolean {
+    const now = this.parts.platform.clock.monotonic();
+    return (this.isFailing && now - this.movedAt < 10 * SECOND) || (this.isFlushing && now - this.movedAt > 5 * SECOND);
   }
 
   publish(events: NewEvent[]): Promise<Receipt[]> {
@@ -100,6 +109,7 @@ export class GroupCommit {
     this.isUrgent = true;
     if (this.isFlushing) return;
     this.isFlushing = true;
+    this.movedAt = this.parts.platform.clock.monotonic();
     setImmediate(() => void this.flush());
   }
 
@@ -123,6 +133,7 @@ export class GroupCommit {
       } catch (error) {
         this.noteFailure(error, publishes);
       }
+      this.movedAt = this.parts.platform.clock.monotonic();
     }
     this.isFlushing = false;
     if (this.results.size > 0) this.flushAfter(this.isFailing ? RETRY_DELAY_MS : RESULT_DELAY_MS);
@@ -169,8 +180,7 @@ export class GroupCommit {
   private async commit(draft: Draft, fence: Fence | null): Promise<CommitResult> {
     const { platform, directory, drafter, meter } = this.parts;
     const settlements = fence ? this.results.next() : [];
-    if (draft.events.length === 0 && settlements.length === 0)
-      return { verdict: 'committed', routingVersion: 0, unblocked: [] };
+    if (draft.events.length === 0 && settlements.length === 0) return withoutWrites('committed', Infinity);
     const tally = new Tally();
     for (const result of settlements) result.count(tally);
     const handover = new Handover(draft, fence ? this.recipientOf : () => undefined);
@@ -191,9 +201,9 @@ export class GroupCommit {
     directory.confirm(result.routingVersion, askedAt);
     if (result.verdict !== 'committed') return result;
     meter.committed(tally);
-    for (const endpoint of result.unblocked) this.recipientOf(endpoint)?.wake();
     this.results.committed(settlements);
-    handover.complete();
+    handover.complete(result);
+    for (const endpoint of result.unblocked) this.recipientOf(endpoint)?.wake();
     if (wakeups.length > 0) platform.hints.announce('work', wakeups);
     return result;
   }

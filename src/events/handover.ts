@@ -1,5 +1,5 @@
 import type { Key } from '../common/keys.js';
-import type { NewEvent } from '../storage/commit.js';
+import type { Ahead, CommitResult, NewEvent } from '../storage/commit.js';
 import type { Draft } from './draft.js';
 import { Message } from './message.js';
 
@@ -8,7 +8,7 @@ export interface Recipient {
   /** Keeps the lane from being released until `handoverEnded`. False if it is being released already. */
   expectHandover(): boolean;
   /** Offers a delivery that has just been committed. One that it declines, it reads later. */
-  offer(event: Key, message: () => Message, isOrdered: boolean): void;
+  offer(event: Key, message: () => Message, line: string | null, ahead: Ahead): void;
   handoverEnded(): void;
   /** Has it look for deliveries in the database. */
   wake(): void;
@@ -31,7 +31,7 @@ export class Handover {
     }
   }
 
-  complete(): void {
+  complete({ ahead }: CommitResult): void {
     const { keys, ids, events, deliveries } = this.draft;
     let index = -1;
     let message: Message | undefined;
@@ -42,7 +42,9 @@ export class Handover {
     };
     deliveries.endpoints.forEach((endpoint, i) => {
       if (deliveries.events[i] !== index) [index, message] = [deliveries.events[i] as number, undefined];
-      this.recipients.get(endpoint)?.offer(keys[index] as Key, messageOf, deliveries.ordered[i] as boolean);
+      this.recipients
+        .get(endpoint)
+        ?.offer(keys[index] as Key, messageOf, deliveries.lines[i] ?? null, ahead[i] ?? null);
     });
     this.cancel();
   }

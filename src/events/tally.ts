@@ -14,6 +14,13 @@ export interface Histogram {
   buckets: number[];
 }
 
+export interface DeadLetterCounts {
+  added: number;
+  removed: number;
+  /** Of the last one added. */
+  error?: string;
+}
+
 function observe(histogram: Histogram, ms: number): void {
   let bucket = 0;
   while (bucket < BUCKET_BOUNDS.length && ms > (BUCKET_BOUNDS[bucket] as number)) bucket++;
@@ -43,7 +50,7 @@ export class Tally {
   /** From publish to delivered. */
   readonly latency: Histogram = { sum: 0, buckets: [] };
   /** By `<endpoint key>:<reason>`: dead letters made, and those that were replayed, discarded or erased. */
-  deadLetters?: Record<string, { added: number; removed: number }>;
+  deadLetters?: Record<string, DeadLetterCounts>;
   /** `[tenant, type]` pairs that this node has not reported lately. */
   types?: [string, string][];
 
@@ -58,8 +65,10 @@ export class Tally {
     this.pending--;
   }
 
-  addDeadLetters(endpoint: Key, reason: DeadReason, count: number): void {
-    this.deadLettersOf(endpoint, reason).added += count;
+  addDeadLetters(endpoint: Key, reason: DeadReason, count: number, error?: string | null): void {
+    const counts = this.deadLettersOf(endpoint, reason);
+    counts.added += count;
+    if (error) counts.error = error;
     this.deadLettered += count;
     this.pending -= count;
   }
@@ -79,7 +88,7 @@ export class Tally {
     addHistogram(this.latency, other.latency);
   }
 
-  private deadLettersOf(endpoint: Key, reason: DeadReason): { added: number; removed: number } {
+  private deadLettersOf(endpoint: Key, reason: DeadReason): DeadLetterCounts {
     const name = `${endpoint}:${reason}`;
     this.deadLetters ??= {};
     this.deadLetters[name] ??= { added: 0, removed: 0 };
@@ -110,6 +119,11 @@ export class Meter {
     this.reportedTypes.set(name, true);
     tally.types ??= [];
     tally.types.push([tenant, type]);
+  }
+
+  /** An erased tenant's name may be used again. */
+  forgetTypes(): void {
+    this.reportedTypes.clear();
   }
 
   /** The tally was not stored, so its types are still news. */

@@ -41,7 +41,7 @@ export interface Commit {
   keys: Key[];
   events: NewEvent[];
   /** Parallel lists, an entry for each delivery. `events` are indexes into the list above. */
-  deliveries: { events: number[]; endpoints: Key[]; ordered: boolean[] };
+  deliveries: { events: number[]; endpoints: Key[]; lines: (string | null)[] };
   wakeups: Key[];
   settlements: Settlement[];
   tally: string | null;
@@ -57,12 +57,22 @@ export interface Commit {
  */
 export type Verdict = 'committed' | 'fenced' | 'stale_routes' | 'key_taken' | 'outdated' | 'busy';
 
+/** The events of the pending deliveries before one in its line, the nearest `MOST_AHEAD` at most, with commas between. */
+export type Ahead = string | null;
+export const MOST_AHEAD = 24;
+
 export interface CommitResult {
   verdict: Verdict;
   /** The newest routing version, which confirms a cache that has it. */
   routingVersion: number;
   /** Endpoints at which a blocked delivery has come to the head of its line. */
   unblocked: Key[];
+  /** For each new delivery. Empty without lines, or without a fence. */
+  ahead: Ahead[];
+}
+
+export function withoutWrites(verdict: Verdict, routingVersion: number): CommitResult {
+  return { verdict, routingVersion, unblocked: [], ahead: [] };
 }
 
 /** A delivery's place in line is a sequence number times this, plus the index of its event in the commit. */

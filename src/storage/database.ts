@@ -25,7 +25,7 @@ export interface Transaction extends Session {
 
 export interface Database extends Session {
   /** For the few short statements that must never queue behind others: commits, heartbeats and routing. */
-  readonly control: Session;
+  readonly control: Session & Pick<Database, 'transaction'>;
   /** Inside `work`, use only its `tx`, and never wait on the network: on SQLite it holds up every other write. */
   transaction<T>(work: (tx: Transaction) => Promise<T>): Promise<T>;
   close(): Promise<void>;

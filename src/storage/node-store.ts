@@ -1,4 +1,4 @@
-import { sql } from 'kysely';
+import { type AliasedExpression, sql } from 'kysely';
 import type { Fence } from './commit.js';
 import type { Session, Transaction } from './database.js';
 import { databaseNow, isAmong } from './query-builder.js';
@@ -47,9 +47,22 @@ export async function raiseEpoch({ db }: Session, { node, epoch }: Fence): Promi
   return (await update.returning('id').execute()).length > 0;
 }
 
+/** Selecting this marks the transaction as the node's, for `endTransactionsOf`. */
+function signedBy({ dialect }: Transaction, node: string): AliasedExpression<string, 'signed'> {
+  return (dialect === 'postgres' ? sql<string>`set_config('application_name', ${node}, true)` : sql.val(node)).as(
+    'signed',
+  );
+}
+
+/** A node that froze in the middle of sending or receiving keeps its locks, and no timeout applies to it. */
+export async function endTransactionsOf({ db }: Session, nodes: string[]): Promise<void> {
+  await sql`select pg_terminate_backend(pid) from pg_stat_activity
+    where application_name = any(${nodes}) and datname = current_database() and usename = current_user`.execute(db);
+}
+
 /** While `tx` lasts, the node cannot be removed and its epoch cannot change. */
-export async function holdFence({ db }: Transaction, { node, epoch }: Fence): Promise<boolean> {
-  const query = db.selectFrom('nodes').select('id').where('id', '=', node).where('epoch', '=', epoch);
+export async function holdFence(tx: Transaction, { node, epoch }: Fence): Promise<boolean> {
+  const query = tx.db.selectFrom('nodes').select(signedBy(tx, node)).where('id', '=', node).where('epoch', '=', epoch);
   return (await query.forKeyShare().execute()).length > 0;
 }
 
@@ -76,6 +89,8 @@ export async function listNodes(session: Session): Promise<ClusterNode[]> {
 
 /** Frees all that these nodes held. With `which: 'expired'` it spares those that have renewed or are writing. */
 export async function removeNodes(tx: Transaction, ids: string[], which: 'expired' | 'all'): Promise<void> {
+  // The heartbeat calls this, and must not wait.
+  if (tx.dialect === 'postgres') await tx.query("set local lock_timeout = '1s'");
   const now = databaseNow(tx);
   const chosen = tx.db
     .selectFrom('nodes')
@@ -105,8 +120,8 @@ export async function acquireLease(tx: Transaction, name: string, node: string):
 }
 
 /** While `tx` lasts, the lease cannot pass to another node. */
-export async function holdLease({ db }: Transaction, name: string, node: string): Promise<boolean> {
-  const query = db.selectFrom('leases').select('name').where('name', '=', name).where('node', '=', node);
+export async function holdLease(tx: Transaction, name: string, node: string): Promise<boolean> {
+  const query = tx.db.selectFrom('leases').select(signedBy(tx, node)).where('name', '=', name).where('node', '=', node);
   return (await query.forKeyShare().execute()).length > 0;
 }
 

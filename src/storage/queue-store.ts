@@ -2,9 +2,10 @@
 import { type SelectQueryBuilder, sql } from 'kysely';
 import type { Key } from '../common/keys.js';
 import { KIB } from '../common/limits.js';
+import { type Ahead, MOST_AHEAD } from './commit.js';
 import type { Session, Transaction } from './database.js';
 import { hasKeys, isStateByEndpoint, oldestFirstByIndex } from './indexes.js';
-import { isAmong } from './query-builder.js';
+import { isAmong, tableName } from './query-builder.js';
 import { type DeadReason, PENDING_STATES, type Schema, State } from './schema.js';
 
 /** Larger payloads are left for `readEventData`, which bounds the bytes that one read can bring. */
@@ -18,8 +19,7 @@ export interface PendingRow {
   attempt_count: number;
   attempts_before: number;
   line: string | null;
-  /** The pending delivery just ahead of it in its line. */
-  ahead: Key | null;
+  ahead: Ahead;
   type: string;
   size: number;
   data: Buffer | null;
@@ -38,7 +38,7 @@ function inState(deliveries: Deliveries, state: State): Deliveries {
   return deliveries.where(isStateByEndpoint(state)).orderBy('event', oldestFirstByIndex);
 }
 
-async function withEvents({ db }: Session, chosen: Deliveries): Promise<PendingRow[]> {
+async function withEvents({ db, dialect }: Session, chosen: Deliveries): Promise<PendingRow[]> {
   const page = chosen.select([
     'event',
     'endpoint',
@@ -52,19 +52,14 @@ async function withEvents({ db }: Session, chosen: Deliveries): Promise<PendingR
   return db
     .selectFrom(page.as('page'))
     .innerJoin('events', 'events.key', 'page.event')
-    .select((row) => [
+    .select([
       ...(['event', 'endpoint', 'state', 'due_at', 'attempt_count', 'attempts_before', 'line', 'type'] as const),
       sql<number>`length(data)`.as('size'),
       sql<Buffer | null>`case when length(data) <= ${sql.lit(READ_AHEAD_BYTES)} then data end`.as('data'),
-      row
-        .selectFrom('deliveries as ahead')
-        .select('ahead.event')
-        .whereRef('ahead.endpoint', '=', 'page.endpoint')
-        .whereRef('ahead.line', '=', 'page.line')
-        .whereRef('ahead.place', '<', 'page.place')
-        .orderBy('ahead.place', 'desc')
-        .limit(1)
-        .as('ahead'),
+      sql<Ahead>`case when line is not null then (select string_agg(cast(event as text), ',') from (
+        select event from ${sql.raw(tableName(dialect, 'deliveries'))}
+        where endpoint = page.endpoint and line = page.line and place < page.place
+        order by place desc limit ${sql.lit(MOST_AHEAD)}) as nearest) end`.as('ahead'),
     ])
     .execute();
 }

@@ -215,5 +215,6 @@ describe.each(STORES)('publishing on %s', (store) => {
     for (let i = 0; i < 10; i++) await node.publish({ data: 'x'.repeat(1_000_000) });
     expect((await node.get('/events')).data).toHaveLength(8);
     expect(await node.all('/events')).toHaveLength(10);
+    expect((await node.get('/events?include_data=false')).data).toMatchObject(Array(10).fill({ data: null }));
   });
 });

@@ -9,7 +9,7 @@ import type { NewEvent } from '../../storage/commit.js';
 import { listDeliveries } from '../../storage/delivery-search.js';
 import { findEvents, listEvents } from '../../storage/event-store.js';
 import { type Call, operation } from '../operation.js';
-import { noInput, pageFields, pageOf, timeRangeFields } from '../paging.js';
+import { noInput, pageFields, pageOf, queryBoolean, timeRangeFields } from '../paging.js';
 import { byEvent, byTenantField, eventKey, forceTenant, found } from '../scope.js';
 import { deliverySchema, deliveryView } from '../views/delivery.js';
 import { dataSchema, eventSchema, eventView } from '../views/event.js';
@@ -107,6 +107,7 @@ export const eventOperations = {
       tenant: nameSchema.optional(),
       type: eventTypeSchema.optional(),
       idempotency_key: nameSchema.optional(),
+      include_data: queryBoolean.default(true).describe('With `false`, `data` is null.'),
       ...timeRangeFields,
       ...pageFields(),
     }),
@@ -114,6 +115,7 @@ export const eventOperations = {
     async run({ services, input }) {
       const { database, eventIds } = services.platform;
       const { rows, reached } = await listEvents(database, input, input.cursor, input.limit);
+      if (!input.include_data) return { data: rows.map((row) => eventView(row, eventIds)), next_cursor: reached };
       // A page of large events ends early.
       let bytes = 0;
       const fitting = rows.filter(({ size }) => {

@@ -21,10 +21,13 @@ export const eventSchema = z
   })
   .meta({ id: 'Event' });
 
-export function eventView(row: EventRow, eventIds: EventIds): z.output<typeof eventSchema> {
+export function eventView(
+  row: Omit<EventRow, 'data'> & { data?: Buffer },
+  eventIds: EventIds,
+): z.output<typeof eventSchema> {
   const { key, type, tenant, idempotency_key, ordering_key } = row;
   const timestamp = isoTime(timeOf(key));
-  const data = new RawJson(row.data.toString());
+  const data = row.data ? new RawJson(row.data.toString()) : null;
   return {
     id: eventIds.format(key),
     type,

@@ -503,6 +503,8 @@ export interface components {
             tenant?: string;
             type?: string;
             idempotency_key?: string;
+            /** @description With `false`, `data` is null. */
+            include_data?: boolean;
             /**
              * Format: date-time
              * @description Inclusive.

@@ -1,5 +1,5 @@
 import type { Key } from '../../common/keys.js';
-import { type Commit, type CommitResult, toColumns, type Verdict } from '../commit.js';
+import { type Ahead, type Commit, type CommitResult, toColumns, type Verdict } from '../commit.js';
 import type { QueryAnswer } from '../query-builder.js';
 
 const PARAMETER_COUNT = 30;
@@ -22,7 +22,6 @@ function parametersOf(commit: Commit): unknown[] {
     end += size;
     return end - size;
   });
-  const lines = deliveries.events.map((event, i) => (deliveries.ordered[i] ? (events.orderingKey[event] ?? '') : null));
   return [
     ...[now, fence?.node, fence?.epoch, routingVersion, tally, numbers(wakeups), data],
     ...[numbers(keys), list(events.tenant), list(events.type), list(events.idempotencyKey), list(events.orderingKey)],
@@ -30,8 +29,8 @@ function parametersOf(commit: Commit): unknown[] {
     numbers(deliveries.events.map((event) => keys[event] as Key)),
     numbers(deliveries.endpoints),
     list(deliveries.events.map((event) => events.tenant[event])),
-    list(lines),
-    list(deliveries.events.map((event, i) => (deliveries.ordered[i] ? event : null))),
+    list(deliveries.lines),
+    list(deliveries.events.map((event, i) => (deliveries.lines[i] === null ? null : event))),
     ...[settlements.event, settlements.endpoint, settlements.wasState, settlements.wasAttempts].map(numbers),
     ...[list(settlements.line), numbers(settlements.state), list(settlements.dueAt), list(settlements.reason)],
     ...[list(settlements.record), list(settlements.responseCode), list(settlements.error)],
@@ -43,6 +42,16 @@ export async function callCommit(
   commit: Commit,
 ): Promise<CommitResult> {
   const { rows } = await run(CALL, parametersOf(commit));
-  const row = rows[0] as { verdict: Verdict; routing_version: number; unblocked: Key[] | null };
-  return { verdict: row.verdict, routingVersion: row.routing_version, unblocked: row.unblocked ?? [] };
+  const row = rows[0] as {
+    verdict: Verdict;
+    routing_version: number;
+    unblocked: Key[] | null;
+    ahead: Ahead[] | null;
+  };
+  return {
+    verdict: row.verdict,
+    routingVersion: row.routing_version,
+    unblocked: row.unblocked ?? [],
+    ahead: row.ahead ?? [],
+  };
 }

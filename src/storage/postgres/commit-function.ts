@@ -1,4 +1,4 @@
-import { INLINE_RECORD_LENGTH, PLACES_PER_COMMIT } from '../commit.js';
+import { INLINE_RECORD_LENGTH, MOST_AHEAD, PLACES_PER_COMMIT } from '../commit.js';
 import { ERASED_TENANT, State } from '../schema.js';
 
 const IS_PENDING = `s.state between ${State.fresh} and ${State.blocked}`;
@@ -22,7 +22,7 @@ create function surehook.commit_v1(
   d_event bigint[], d_endpoint bigint[], d_tenant text[], d_line text[], d_index int[],
   s_event bigint[], s_endpoint bigint[], s_was_state int[], s_was_attempts int[], s_line text[], s_state int[],
   s_due_at bigint[], s_reason text[], s_record text[], s_code int[], s_error text[],
-  out verdict text, out routing_version bigint, out unblocked bigint[]
+  out verdict text, out routing_version bigint, out unblocked bigint[], out ahead text[]
 ) language plpgsql
 set plan_cache_mode = force_generic_plan set jit = off set lock_timeout = '250ms'
 set enable_seqscan = off set enable_bitmapscan = off set enable_hashjoin = off set enable_mergejoin = off
@@ -102,6 +102,14 @@ begin
       returning d.endpoint
     )
     select array_agg(distinct endpoint) into unblocked from moved;
+  end if;
+
+  if d_line is not null and p_node is not null then
+    ahead := array(
+      select (select string_agg(event::text, ',') from (
+        select event from surehook.deliveries where endpoint = d.endpoint and line = d.line
+          and place < first_place + d.index order by place desc limit ${MOST_AHEAD}) nearest)
+      from (select unnest(d_endpoint) endpoint, unnest(d_line) line, unnest(d_index) index) d);
   end if;
 
   if p_tally is not null then insert into surehook.tallies (at, counts) values (p_now, p_tally); end if;

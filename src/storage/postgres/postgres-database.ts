@@ -100,7 +100,7 @@ export async function openPostgres(url: string, poolSize: number, log: Logger): 
   }
   return {
     ...sessionOn(pool),
-    control: sessionOn(controlPool),
+    control: { ...sessionOn(controlPool), transaction: (work) => transactOn(controlPool, work) },
     transaction: (work) => transactOn(pool, work),
     close,
   };

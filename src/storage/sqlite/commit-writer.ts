@@ -1,11 +1,14 @@
 import type Sqlite from 'better-sqlite3';
 import type { Key } from '../../common/keys.js';
 import {
+  type Ahead,
   type CommitColumns,
   type CommitResult,
   INLINE_RECORD_LENGTH,
+  MOST_AHEAD,
   PLACES_PER_COMMIT,
   type Verdict,
+  withoutWrites,
 } from '../commit.js';
 import { ERASED_TENANT, isPending, State } from '../schema.js';
 
@@ -28,6 +31,8 @@ const STATEMENTS = {
     where event = ? and endpoint = ? and +state = ? and attempt_count = ?`,
   settleWithoutAttempt: `update surehook_deliveries set state = ?, due_at = ?, reason = ?, ended_at = ?
     where event = ? and endpoint = ? and +state = ? and attempt_count = ?`,
+  ahead: `select string_agg(event, ',') from (select event from surehook_deliveries
+    where endpoint = ? and line = ? and place < ? order by place desc limit ${MOST_AHEAD})`,
   leaveLine: 'update surehook_deliveries set line = null, place = null where event = ? and endpoint = ?',
   unblockHead: `update surehook_deliveries set state = ${State.fresh}
     where endpoint = :endpoint and +state = ${State.blocked} and event =
@@ -43,7 +48,7 @@ class Refusal extends Error {
 /** The SQLite form of a `Commit`. Inside a transaction it works under a savepoint. */
 export class CommitWriter {
   private readonly statements: Record<keyof typeof STATEMENTS, Sqlite.Statement>;
-  private readonly writeAtomically: (commit: CommitColumns, routingVersion: number) => Key[];
+  private readonly writeAtomically: (commit: CommitColumns, routingVersion: number) => CommitResult;
 
   constructor(handle: Sqlite.Database) {
     const prepared = Object.entries(STATEMENTS).map(([name, sql]) => [name, handle.prepare(sql)]);
@@ -54,15 +59,15 @@ export class CommitWriter {
   write(commit: CommitColumns): CommitResult {
     const routingVersion = this.statements.routingVersion.pluck().get() as number;
     try {
-      return { verdict: 'committed', routingVersion, unblocked: this.writeAtomically(commit, routingVersion) };
+      return this.writeAtomically(commit, routingVersion);
     } catch (error) {
       const isKeyTaken = /^SQLITE_CONSTRAINT_(UNIQUE|PRIMARYKEY)/.test((error as { code?: string }).code ?? '');
       if (!isKeyTaken && !(error instanceof Refusal)) throw error;
-      return { verdict: error instanceof Refusal ? error.verdict : 'key_taken', routingVersion, unblocked: [] };
+      return withoutWrites(error instanceof Refusal ? error.verdict : 'key_taken', routingVersion);
     }
   }
 
-  private writeAll(commit: CommitColumns, routingVersion: number): Key[] {
+  private writeAll(commit: CommitColumns, routingVersion: number): CommitResult {
     const { fence, changedRoute, insertWakeup, insertTally } = this.statements;
     if (commit.fence && !fence.get(commit.fence.node, commit.fence.epoch)) throw new Refusal('fenced');
     const mayBeStale = commit.keys.length > 0 && routingVersion > commit.routingVersion;
@@ -70,11 +75,12 @@ export class CommitWriter {
       throw new Refusal('stale_routes');
     }
     this.insertEvents(commit);
-    this.insertDeliveries(commit);
+    const firstPlace = this.insertDeliveries(commit);
     for (const endpoint of commit.wakeups) insertWakeup.run(endpoint, commit.now);
     this.settle(commit);
     if (commit.tally !== null) insertTally.run(commit.now, commit.tally);
-    return this.unblockHeads(commit);
+    const ahead = firstPlace !== null && commit.fence ? this.findAhead(commit, firstPlace) : [];
+    return { verdict: 'committed', routingVersion, unblocked: this.unblockHeads(commit), ahead };
   }
 
   private insertEvents({ keys, events, data }: CommitColumns): void {
@@ -88,14 +94,23 @@ export class CommitWriter {
     }
   }
 
-  private insertDeliveries({ keys, events, deliveries }: CommitColumns): void {
+  /** Gives the first place in line, if any was needed. */
+  private insertDeliveries({ keys, events, deliveries }: CommitColumns): number | null {
     const { insertDelivery, nextPlace } = this.statements;
-    const firstPlace = deliveries.ordered.includes(true) ? (nextPlace.pluck().get() as number) * PLACES_PER_COMMIT : 0;
+    const hasLines = deliveries.lines.some((line) => line !== null);
+    const firstPlace = hasLines ? (nextPlace.pluck().get() as number) * PLACES_PER_COMMIT : null;
     deliveries.events.forEach((event, i) => {
-      const line = deliveries.ordered[i] ? (events.orderingKey[event] ?? '') : null;
-      const place = line === null ? null : firstPlace + event;
+      const line = deliveries.lines[i];
+      const place = line === null ? null : (firstPlace as number) + event;
       insertDelivery.run(keys[event], deliveries.endpoints[i], events.tenant[event], line, place);
     });
+    return firstPlace;
+  }
+
+  private findAhead({ deliveries }: CommitColumns, firstPlace: number): Ahead[] {
+    const ahead = this.statements.ahead.pluck();
+    const { events, endpoints, lines } = deliveries;
+    return events.map((event, i) => ahead.get(endpoints[i], lines[i], firstPlace + event) as Ahead);
   }
 
   private settle({ settlements, now }: CommitColumns): void {

@@ -5,7 +5,7 @@ import type Sqlite from 'better-sqlite3';
 import type { CompiledQuery } from 'kysely';
 import { messageOf, StartupError } from '../../common/errors.js';
 import { Limiter } from '../../common/queues.js';
-import { type Database, type Session, type Transaction, transact } from '../database.js';
+import { type Database, type Transaction, transact } from '../database.js';
 import { createQueryBuilder } from '../query-builder.js';
 import { type Answer, Connection, openFile } from './connection.js';
 import { translate, Writer } from './writer.js';
@@ -58,15 +58,15 @@ function assemble(lock: Sqlite.Database, writer: Writer, reader: Connection): Da
     }
   }
 
-  const session: Session = {
+  const session: Database['control'] = {
     dialect: 'sqlite',
     db: createQueryBuilder('sqlite', run),
     commit: (commit) => turns.run(() => writer.commit(commit)),
+    transaction: (work) => turns.run(() => transact(inTransaction, 'begin immediate', work)),
   };
   return {
     ...session,
     control: session,
-    transaction: (work) => turns.run(() => transact(inTransaction, 'begin immediate', work)),
     async close() {
       reader.handle.close();
       await turns.run(() => writer.close());
