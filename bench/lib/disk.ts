@@ -19,6 +19,11 @@ export async function openSession({ postgres }: Surehook): Promise<pg.Client> {
 /** Stops the nodes, which folds SQLite's log into its file, and gives the bytes that tables and indexes take. */
 export async function storedBytes(surehook: Surehook): Promise<number> {
   await Promise.all(surehook.nodes.map((node) => node.stop('SIGTERM')));
+  return currentBytes(surehook);
+}
+
+/** The store's size while it runs, which for SQLite includes its log. */
+export async function currentBytes(surehook: Surehook): Promise<number> {
   if (!surehook.postgres) return sum(filesIn(surehook.dataDir).map((file: string) => statSync(file).size));
   const session = await openSession(surehook);
   const { rows } = await session.query(SCHEMA_BYTES).finally(() => session.end());
