@@ -7,7 +7,7 @@ import { type Asset, findAsset, MOST_ASSETS, nameOf, readAssets } from '../../so
 import type { Snapshot } from '../../sources/prices/board.js';
 import { issuerSchema, newAssetSchema } from '../../sources/prices/fields.js';
 import { HISTORY_RANGES, type HistoryRange, readHistory } from '../../sources/prices/history.js';
-import { priceSchema } from '../../sources/prices/price-view.js';
+import { type Price, priceSchema } from '../../sources/prices/price-view.js';
 import { type Call, operation } from '../operation.js';
 import { noInput, noOutput, pageFields, pageOf, toPage } from '../paging.js';
 import { found, operatorsOnly } from '../scope.js';
@@ -94,7 +94,7 @@ export const pricesOperations = {
     output: priceSchema,
     async run(call) {
       const snapshot = await call.services.prices.board.read();
-      return snapshot.priceOf(namedAsset(snapshot, call));
+      return snapshot.jsonOf(namedAsset(snapshot, call)) as unknown as Price;
     },
   }),
 

@@ -18,7 +18,14 @@ export interface Asset extends Listing {
   pricing: Pricing | null;
 }
 
-export type NewAsset = Pick<Listing, 'code'> & Partial<Listing>;
+/** `false` for an id leaves that aggregator out, even for a well-known asset. */
+export interface NewAsset {
+  code: string;
+  issuer?: string | null;
+  coingecko_id?: string | false | null;
+  coinmarketcap_id?: number | false | null;
+}
+
 type Identity = Pick<Listing, 'code' | 'issuer'>;
 
 /** What one CoinMarketCap credit pays for. */
@@ -58,17 +65,14 @@ function wellKnown(code: string, issuer?: string | null): Listing | undefined {
   );
 }
 
-/** Fills in what is known of an asset, and refuses one that no provider could find. */
+/** Fills in what is known of an asset. */
 export function completeListing({ code, issuer, coingecko_id, coinmarketcap_id }: NewAsset): Listing {
   const known = wellKnown(code, issuer);
-  if (!known && !issuer && !coingecko_id && !coinmarketcap_id) {
-    throw invalid('code', `${code} is not a known asset. Add its issuer, coingecko_id or coinmarketcap_id.`);
-  }
   return {
     code: known?.code ?? code,
     issuer: known?.issuer ?? (issuer || null),
-    coingecko_id: coingecko_id ?? known?.coingecko_id ?? null,
-    coinmarketcap_id: coinmarketcap_id ?? known?.coinmarketcap_id ?? null,
+    coingecko_id: (coingecko_id ?? known?.coingecko_id) || null,
+    coinmarketcap_id: (coinmarketcap_id ?? known?.coinmarketcap_id) || null,
   };
 }
 

@@ -1,4 +1,5 @@
 import type { Platform } from '../../cluster/platform.js';
+import { RawJson } from '../../common/json/raw-json.js';
 import { type Asset, readAssets } from './assets.js';
 import { readPolling } from './polling.js';
 import { type Price, priceView } from './price-view.js';
@@ -11,6 +12,8 @@ export interface Snapshot {
   /** Newest first. */
   assets: Asset[];
   priceOf(asset: Asset): Price;
+  /** The same, written once for all who read it. */
+  jsonOf(asset: Asset): RawJson;
 }
 
 /** This node's copy of all prices. However many reads there are, they cost the database a few queries a second. */
@@ -37,12 +40,13 @@ export class Board {
   private async load(): Promise<Snapshot> {
     const { database, clock } = this.platform;
     const [assets, { sources }] = await Promise.all([readAssets(database), readPolling(database)]);
-    const prices = new Map<Asset, Price>();
-    const priceOf = (asset: Asset): Price => {
-      const price = prices.get(asset) ?? priceView(asset, this.providers, sources, clock.now());
-      prices.set(asset, price);
-      return price;
+    const priceOf = (asset: Asset): Price => priceView(asset, this.providers, sources, clock.now());
+    const written = new Map<Asset, RawJson>();
+    const jsonOf = (asset: Asset): RawJson => {
+      const json = written.get(asset) ?? new RawJson(JSON.stringify(priceOf(asset)));
+      written.set(asset, json);
+      return json;
     };
-    return { assets, priceOf };
+    return { assets, priceOf, jsonOf };
   }
 }

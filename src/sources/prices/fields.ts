@@ -4,7 +4,8 @@ import { issuerProblem } from './issuer.js';
 import { MOST_DIGITS, positiveAmount } from './money.js';
 
 const NOT_A_THRESHOLD = `must be a number above 0, such as "0.25", with at most ${MOST_DIGITS} digits on each side of the point`;
-const NOT_AN_ID = "must be CoinMarketCap's numeric id, such as 512";
+const NOT_A_GECKO_ID = 'must be the API id from the coin\'s CoinGecko page, such as "usd-coin"';
+const NOT_A_CMC_ID = "must be CoinMarketCap's numeric id, such as 512";
 
 const codeSchema = z
   .string()
@@ -24,16 +25,16 @@ export const newAssetSchema = z.strictObject({
   code: codeSchema.refine((code) => !['assets', 'alerts'].includes(code), 'is the name of a route. Use capitals.'),
   issuer: issuerSchema.nullish(),
   coingecko_id: z
-    .string()
-    .trim()
-    .toLowerCase()
-    .regex(/^[\w.-]{1,100}$/, 'must be the API id from the coin\'s CoinGecko page, such as "usd-coin"')
-    .nullish(),
+    .union([z.string().trim().toLowerCase(), z.literal(false)], NOT_A_GECKO_ID)
+    .refine((id) => id === false || /^[\w.-]{1,100}$/.test(id), NOT_A_GECKO_ID)
+    .nullish()
+    .describe('`false` leaves CoinGecko out.'),
   coinmarketcap_id: z
-    .union([z.number(), z.string().trim()], NOT_AN_ID)
-    .refine((id) => /^[1-9]\d{0,8}$/.test(String(id)), NOT_AN_ID)
-    .transform(Number)
-    .nullish(),
+    .union([z.number(), z.string().trim(), z.literal(false)], NOT_A_CMC_ID)
+    .refine((id) => id === false || /^[1-9]\d{0,8}$/.test(String(id)), NOT_A_CMC_ID)
+    .transform((id) => id !== false && Number(id))
+    .nullish()
+    .describe('`false` leaves CoinMarketCap out.'),
 });
 
 export const newAlertSchema = z.strictObject({

@@ -8,8 +8,8 @@ import { readAssets } from './assets.js';
 import type { Circuits } from './circuits.js';
 import { changePolling, readPolling } from './polling.js';
 import type { Provider } from './provider.js';
-import type { Planner, Rounds } from './rounds.js';
-import { planFullRound, planRound } from './schedule.js';
+import type { Rounds } from './rounds.js';
+import { planRound } from './schedule.js';
 
 /** In case a hint is lost. */
 const LOOK_MS = 5 * SECOND;
@@ -41,16 +41,19 @@ export class Poller {
 
   /** Ends once a full round that began after this call has ended. Calls that wait together share that round. */
   async refresh(): Promise<void> {
-    const { platform, providers, rounds, alerts } = this.parts;
+    const { platform, rounds, alerts } = this.parts;
     const { database, clock } = platform;
-    const { round: earlier } = await readPolling(database);
-    const planner: Planner = (assets, { lastFullRound, sources }, now) =>
-      lastFullRound > earlier ? undefined : planFullRound(providers, assets, sources, now);
+    const wantedRound = await database.transaction((tx) =>
+      changePolling(tx, async (polling) => {
+        polling.wantedRound = polling.round + 1;
+        return polling.wantedRound;
+      }),
+    );
     await this.refreshes.run(async () => {
       for (;;) {
         const { lastFullRound, busyUntil } = await readPolling(database);
-        if (lastFullRound > earlier) return alerts.check(database);
-        await (clock.now() < busyUntil ? clock.sleep(REFRESH_POLL_MS) : rounds.run(database, planner));
+        if (lastFullRound >= wantedRound) return alerts.check(database);
+        await (clock.now() < busyUntil ? clock.sleep(REFRESH_POLL_MS) : rounds.run(database));
       }
     });
   }
@@ -62,19 +65,14 @@ export class Poller {
     const assets = await readAssets(database);
     if (assets.length === 0) return Infinity;
     await alerts.check(term);
-    const { sources, busyUntil } = await readPolling(database);
+    const polling = await readPolling(database);
     const now = clock.now();
-    const remindAt = circuits.nextReminderAt(sources);
-    const roundAt = Math.max(planRound(providers, assets, sources, now).nextAt, busyUntil);
+    const remindAt = circuits.nextReminderAt(polling.sources);
+    const roundAt = Math.max(planRound(providers, assets, polling, now).at, polling.busyUntil);
     if (remindAt <= now) {
-      await term.transaction((tx) => changePolling(tx, async (polling) => circuits.remind(tx, polling.sources)));
+      await term.transaction((tx) => changePolling(tx, async ({ sources }) => circuits.remind(tx, sources)));
     }
-    if (roundAt <= now && !term.signal.aborted) {
-      await rounds.run(term, (watched, polling, time) => {
-        const plan = planRound(providers, watched, polling.sources, time);
-        return plan.nextAt <= time ? plan : undefined;
-      });
-    }
+    if (roundAt <= now && !term.signal.aborted) await rounds.run(term);
     return Math.min(remindAt, roundAt);
   }
 }

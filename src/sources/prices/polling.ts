@@ -8,13 +8,15 @@ export interface Polling {
   round: number;
   /** The last round that asked everyone, and ended. */
   lastFullRound: number;
+  /** A refresh waits for a full round with this number or a later one, whichever node runs it. */
+  wantedRound: number;
   /** While a round is under way: when to give it up for lost. */
   busyUntil: number;
   sources: SourceStates;
 }
 
 function parse(state: string | null): Polling {
-  return state === null ? { round: 0, lastFullRound: 0, busyUntil: 0, sources: {} } : JSON.parse(state);
+  return state === null ? { round: 0, lastFullRound: 0, wantedRound: 0, busyUntil: 0, sources: {} } : JSON.parse(state);
 }
 
 export async function readPolling(session: Session): Promise<Polling> {

@@ -1,4 +1,4 @@
-import { conflict, notFound } from '../../common/errors.js';
+import { conflict, invalid, notFound } from '../../common/errors.js';
 import type { Key } from '../../common/keys.js';
 import type { Core } from '../../delivery/core.js';
 import type { Ops } from '../../ops/ops.js';
@@ -9,6 +9,7 @@ import { Board } from './board.js';
 import { Circuits } from './circuits.js';
 import { Poller } from './poller.js';
 import { readPolling } from './polling.js';
+import type { Provider } from './provider.js';
 import { createProviders } from './providers/index.js';
 import { Rounds } from './rounds.js';
 
@@ -16,6 +17,7 @@ import { Rounds } from './rounds.js';
 export class Prices {
   readonly board: Board;
   readonly alerts: Alerts;
+  private readonly providers: Provider[];
   private readonly poller: Poller;
 
   constructor(
@@ -25,13 +27,14 @@ export class Prices {
     const { platform } = core;
     const providers = createProviders(platform.settings);
     const circuits = new Circuits(core, providers);
+    this.providers = providers;
     this.board = new Board(platform, providers);
     this.alerts = new Alerts(core);
     this.poller = new Poller({
       platform,
       providers,
       circuits,
-      rounds: new Rounds(core, circuits),
+      rounds: new Rounds(core, providers, circuits),
       alerts: this.alerts,
     });
     ops.watch(async () => circuits.report((await readPolling(platform.database)).sources));
@@ -45,7 +48,10 @@ export class Prices {
   async watch(fields: NewAsset): Promise<Asset> {
     const { database, keys, hints } = this.core.platform;
     const asset = { ...completeListing(fields), key: keys.next(), pricing: null };
-    const { key, coingecko_id, coinmarketcap_id } = asset;
+    const { key, code, coingecko_id, coinmarketcap_id } = asset;
+    if (!this.providers.some((provider) => provider.covers(asset))) {
+      throw invalid('code', `${code} is not known to any provider. Add its issuer, coingecko_id or coinmarketcap_id.`);
+    }
     await database.transaction(async (tx) => {
       await lockPolling(tx);
       const watched = await readAssets(tx);

@@ -8,16 +8,14 @@ import { pointsOf } from './history.js';
 import { inquire, type Outcome, TIMEOUT_MS } from './inquire.js';
 import { changePolling, type Polling } from './polling.js';
 import { freshPrice, type Reading, reprice } from './pricing.js';
-import { intervalOf, type Plan } from './schedule.js';
+import type { Provider } from './provider.js';
+import { intervalOf, type Plan, planRound } from './schedule.js';
 import { stateOf } from './source-state.js';
 
 const CLAIM_MS = TIMEOUT_MS + 5 * SECOND;
 
 /** A leader's term, or the database itself. */
 export type Writer = Pick<Database, 'transaction'> & { signal?: AbortSignal };
-
-/** Gives the round to run, if there is one. */
-export type Planner = (assets: Asset[], polling: Polling, now: number) => Plan | undefined;
 
 interface Round extends Plan {
   number: number;
@@ -37,13 +35,14 @@ function agreedUsdcPrice(assets: Asset[], now: number): string | undefined {
 export class Rounds {
   constructor(
     private readonly core: Core,
+    private readonly providers: Provider[],
     private readonly circuits: Circuits,
   ) {}
 
-  /** Does nothing while another round is under way. */
-  async run(writer: Writer, planner: Planner): Promise<void> {
+  /** Runs the round that is due, unless another is under way. */
+  async run(writer: Writer): Promise<void> {
     const { clock, hints } = this.core.platform;
-    const round = await writer.transaction((tx) => changePolling(tx, (polling) => this.claim(tx, polling, planner)));
+    const round = await writer.transaction((tx) => changePolling(tx, (polling) => this.claim(tx, polling)));
     if (!round) return;
     const { signal } = writer;
     const context = { clock, signal, usdcPrice: agreedUsdcPrice(round.assets, clock.now()) };
@@ -59,12 +58,12 @@ export class Rounds {
     hints.announce('prices');
   }
 
-  private async claim(tx: Transaction, polling: Polling, planner: Planner): Promise<Round | undefined> {
+  private async claim(tx: Transaction, polling: Polling): Promise<Round | undefined> {
     const now = this.core.platform.clock.now();
     if (now < polling.busyUntil) return undefined;
     const assets = await readAssets(tx);
-    const plan = planner(assets, polling, now);
-    if (!plan) return undefined;
+    const plan = planRound(this.providers, assets, polling, now);
+    if (now < plan.at) return undefined;
     for (const provider of plan.providers) {
       polling.sources[provider.name] = { ...stateOf(provider, polling.sources), askedAt: now };
     }

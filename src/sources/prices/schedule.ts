@@ -1,42 +1,46 @@
 import { SECOND } from '../../common/clock.js';
 import { timeOf } from '../../common/keys.js';
 import type { Asset } from './assets.js';
+import type { Polling } from './polling.js';
+import { freshPrice } from './pricing.js';
 import type { Provider } from './provider.js';
-import { dueAt, mayAsk, type SourceStates, stateOf } from './source-state.js';
+import { dueAt, mayAsk, type SourceState, stateOf } from './source-state.js';
 
 /** Assets that are added within this time share their first calls. */
 const GATHER_MS = SECOND;
 
 export interface Plan {
-  /** Whom to ask now. */
+  /** Whom to ask, if its time has come. */
   providers: Provider[];
   /** Whether that is everyone who may be asked. */
   isFull: boolean;
-  /** When to plan again, if there is nothing to do now. */
-  nextAt: number;
+  /** When the next round is due. */
+  at: number;
 }
 
 export function intervalOf(provider: Provider, assets: Asset[]): number {
   return provider.intervalMs(assets.filter(provider.covers).length);
 }
 
-export function planFullRound(all: Provider[], assets: Asset[], states: SourceStates, now: number): Plan {
-  const providers = all.filter((provider) => assets.some(provider.covers) && mayAsk(stateOf(provider, states), now));
-  return { providers, isFull: true, nextAt: now };
-}
-
-/** A new asset is put to all providers together. Otherwise the first to answer would be its price, however wrong. */
-export function planRound(all: Provider[], assets: Asset[], states: SourceStates, now: number): Plan {
-  const oldestNew = assets.findLast((asset) => asset.pricing === null);
-  if (oldestNew) {
-    const nextAt = timeOf(oldestNew.key) + GATHER_MS;
-    return now < nextAt ? { providers: [], isFull: false, nextAt } : planFullRound(all, assets, states, now);
-  }
+export function planRound(all: Provider[], assets: Asset[], polling: Polling, now: number): Plan {
+  const state = (provider: Provider): SourceState => stateOf(provider, polling.sources);
   const inUse = all.filter((provider) => assets.some(provider.covers));
-  const due = (provider: Provider): number => dueAt(stateOf(provider, states), intervalOf(provider, assets));
+  const allowed = inUse.filter((provider) => mayAsk(state(provider), now));
+  if (polling.lastFullRound < polling.wantedRound) return { providers: allowed, isFull: true, at: now };
+  // An asset with no price is put to its providers together, or the first to answer would set it, however wrong.
+  const oldestNew = assets.findLast((asset) => asset.pricing === null);
+  if (oldestNew) return { providers: allowed, isFull: true, at: timeOf(oldestNew.key) + GATHER_MS };
+
+  const timeFor = (provider: Provider): number => dueAt(state(provider), intervalOf(provider, assets));
+  const isDue = (provider: Provider): boolean => timeFor(provider) <= now;
+  const isFailing = (provider: Provider): boolean => state(provider).failures > 0;
+  // So is one that an outage has left without a price.
+  const retriesTogether =
+    allowed.some((provider) => isFailing(provider) && isDue(provider)) &&
+    assets.some((asset) => freshPrice(asset.pricing, now) === undefined);
   return {
-    providers: inUse.filter((provider) => due(provider) <= now),
+    providers: allowed.filter((provider) => isDue(provider) || (retriesTogether && isFailing(provider))),
     isFull: false,
-    nextAt: Math.min(...inUse.map(due)),
+    at: Math.min(...inUse.map(timeFor)),
   };
 }
