@@ -1,4 +1,5 @@
-import type { Database, Transaction } from './database.js';
+import { StartupError } from '../common/errors.js';
+import type { Database, Session, Transaction } from './database.js';
 import { engine } from './migrations/001-engine.js';
 import { access } from './migrations/002-access.js';
 import { outbox } from './migrations/003-outbox.js';
@@ -12,9 +13,30 @@ import { SCHEMA, tableName } from './query-builder.js';
 export const MIGRATIONS: readonly Migration[] = [engine, access, outbox, soroban, prices, rollups];
 
 const MIGRATION_LOCK = 0x5375726568;
+const INSUFFICIENT_PRIVILEGE = '42501';
+
+/** The names of the applied migrations, oldest first. There are more than `MIGRATIONS` if a later release has run. */
+export async function appliedMigrations({ db }: Pick<Session, 'db'>): Promise<string[]> {
+  try {
+    return (await db.selectFrom('migrations').select('name').orderBy('version').execute()).map((row) => row.name);
+  } catch (error) {
+    const { code, message } = error as Error & { code?: string };
+    if (code === '42P01' || message.startsWith('no such table')) return [];
+    throw explain(error);
+  }
+}
+
+function explain(error: unknown): unknown {
+  const { code, message } = error as Error & { code?: string };
+  if (code !== INSUFFICIENT_PRIVILEGE) return error;
+  return new StartupError(
+    `The user of SUREHOOK_DATABASE_URL must own the schema ${SCHEMA} (${message}). ` +
+      `For a new store, have an administrator run: CREATE SCHEMA ${SCHEMA} AUTHORIZATION <that user>`,
+  );
+}
 
 /** Waits for other nodes that are migrating, and gives the store's version. */
-async function lockVersion(tx: Transaction): Promise<number> {
+export async function lockVersion(tx: Transaction): Promise<number> {
   if (tx.dialect === 'postgres') {
     await tx.query(`select pg_advisory_xact_lock(${MIGRATION_LOCK})`);
     // `if not exists` would need the right to create schemas even when this one exists.
@@ -23,12 +45,12 @@ async function lockVersion(tx: Transaction): Promise<number> {
   }
   const table = tableName(tx.dialect, 'migrations');
   await tx.query(`create table if not exists ${table} (version integer primary key, name text not null)`);
-  return (await tx.db.selectFrom('migrations').select('version').execute()).length;
+  return (await appliedMigrations(tx)).length;
 }
 
-/** Applies what is missing, all or nothing, and gives the names. A store newer than this release is left as it is. */
-export function migrate(database: Database): Promise<string[]> {
-  return database.transaction(async (tx) => {
+/** Applies what is missing as part of `tx`, and gives the names. */
+export async function migrateIn(tx: Transaction): Promise<string[]> {
+  try {
     const version = await lockVersion(tx);
     const missing = MIGRATIONS.slice(version);
     for (const [index, { name, up }] of missing.entries()) {
@@ -39,5 +61,16 @@ export function migrate(database: Database): Promise<string[]> {
         .execute();
     }
     return missing.map(({ name }) => name);
-  });
+  } catch (error) {
+    throw explain(error);
+  }
+}
+
+/**
+ * Applies what is missing, all or nothing, and gives the names. A store that lacks nothing, or is newer than this
+ * release, is only read: such a start waits for no lock and needs no right to create anything.
+ */
+export async function migrate(database: Database): Promise<string[]> {
+  if ((await appliedMigrations(database)).length >= MIGRATIONS.length) return [];
+  return database.transaction(migrateIn);
 }

@@ -84,6 +84,8 @@ describe.runIf(isInstalled('postgres'))('a node that is lost', () => {
     await frozen.createEndpoint({ tenant: 'held', url: held.url, timeout_ms: 60_000, retry: { max_attempts: 1 } });
     await frozen.publishMany(10, () => ({ tenant: 'held' }));
     await held.waitFor(10);
+    await watcher.query("insert into surehook.outbox (tenant, type, data) values ('small', 'a', '1')");
+    await expect.poll(() => frozen.all('/events?tenant=small')).toHaveLength(1);
     const others = await spawnNodes(store, 2);
     const load = startPublishers(others, 4, (_, n) => ({ tenant: `t${n % 12}` }));
 

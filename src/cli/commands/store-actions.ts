@@ -1,0 +1,80 @@
+import { join } from 'node:path';
+import { StartupError } from '../../common/errors.js';
+import { KEY_FILES, readKeyFile } from '../../common/generated-keys.js';
+import { createLogger } from '../../common/logger.js';
+import { environmentName, parseSettings, type Settings } from '../../common/settings.js';
+import { copyStore } from '../../storage/copy/copy-store.js';
+import type { Database } from '../../storage/database.js';
+import { appliedMigrations, MIGRATIONS, migrate } from '../../storage/migrate.js';
+import { migrateDown } from '../../storage/migrate-down.js';
+import { openDatabase } from '../../storage/open.js';
+import { hasStoreFile, readStoreFile, requireStoreFile } from '../../storage/sqlite/store-file.js';
+import { readSettings } from '../environment.js';
+import type { CopyFlags } from './store.js';
+
+/** A misspelt setting could point these commands at another store, so it is never passed over in silence. */
+function currentSettings(): Settings {
+  const { settings, warnings } = readSettings();
+  for (const warning of warnings) console.error(warning);
+  return settings;
+}
+
+async function withDatabase<T>(settings: Settings, work: (database: Database) => Promise<T>): Promise<T> {
+  const database = await openDatabase(settings, await createLogger('silent'));
+  return work(database).finally(() => database.close());
+}
+
+export async function migrateUp(): Promise<void> {
+  const applied = await withDatabase(currentSettings(), migrate);
+  console.log(applied.length > 0 ? `Applied ${applied.join(', ')}.` : 'The database is up to date.');
+}
+
+async function readApplied(settings: Settings): Promise<string[]> {
+  if (settings.databaseUrl) return withDatabase(settings, appliedMigrations);
+  return hasStoreFile(settings.dataDir) ? readStoreFile(settings.dataDir, appliedMigrations) : [];
+}
+
+export async function showMigrations(): Promise<void> {
+  const applied = await readApplied(currentSettings());
+  const names = [...applied, ...MIGRATIONS.slice(applied.length).map((migration) => migration.name)];
+  names.forEach((name, index) => {
+    const state =
+      index >= applied.length ? 'pending' : index < MIGRATIONS.length ? 'applied' : 'applied by a later release';
+    console.log(`${String(index + 1).padStart(3)}  ${name.padEnd(12)}  ${state}`);
+  });
+}
+
+export async function undoMigration(): Promise<void> {
+  const settings = currentSettings();
+  if (!settings.databaseUrl) requireStoreFile(settings.dataDir);
+  console.log(`Undid ${await withDatabase(settings, migrateDown)}.`);
+}
+
+/** Names the files and never prints a key: the output may be kept in a log. */
+function describeKeys(settings: Settings): string[] {
+  return (['apiKey', 'encryptionKey'] as const).map((setting) => {
+    const isGenerated = readKeyFile(settings.dataDir, setting) !== undefined;
+    const value = isGenerated ? `the contents of ${join(settings.dataDir, KEY_FILES[setting])}` : 'as before';
+    return `  ${environmentName(setting).padEnd(23)}  ${value}`;
+  });
+}
+
+export async function copy({ from, to, skip = [] }: CopyFlags): Promise<void> {
+  const given = currentSettings();
+  const { databaseUrl } = parseSettings({ databaseUrl: to ?? given.databaseUrl }, () => '--to');
+  if (!databaseUrl) throw new StartupError('Name the PostgreSQL to copy into: set SUREHOOK_DATABASE_URL or pass --to.');
+  const settings = { ...given, databaseUrl, dataDir: from ?? given.dataDir };
+  await withDatabase(settings, (target) =>
+    copyStore(settings.dataDir, target, {
+      skip,
+      createTables: async () => {},
+      onTable: (name, rows) => rows > 0 && console.log(`${rows.toLocaleString('en').padStart(13)}  ${name}`),
+    }),
+  );
+  const lines = [
+    '\nCopied. Start every node with SUREHOOK_DATABASE_URL and the keys that the store has had:',
+    ...describeKeys(settings),
+    `${settings.dataDir} is unchanged. Do not serve from it again: what is pending would be sent twice.`,
+  ];
+  console.log(lines.join('\n'));
+}

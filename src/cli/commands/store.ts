@@ -1,0 +1,33 @@
+import type { Command } from 'commander';
+
+export interface CopyFlags {
+  from?: string;
+  to?: string;
+  skip?: string[];
+}
+
+// The drivers load only when one of these commands runs.
+const actions = (): Promise<typeof import('./store-actions.js')> => import('./store-actions.js');
+
+export function addStoreCommands(program: Command): void {
+  const migrate = program
+    .command('migrate')
+    .description('bring the database up to date, as every node does at its start')
+    .action(async () => (await actions()).migrateUp());
+  migrate
+    .command('status')
+    .description('list the migrations, applied and pending')
+    .action(async () => (await actions()).showMigrations());
+  migrate
+    .command('down')
+    .description('undo the newest migration, unless that would lose data')
+    .action(async () => (await actions()).undoMigration());
+
+  program
+    .command('copy')
+    .description('copy a stopped SQLite store, whole, into an empty PostgreSQL database')
+    .option('--from <folder>', 'the data folder (default: SUREHOOK_DATA_DIR)')
+    .option('--to <url>', 'the database (default: SUREHOOK_DATABASE_URL)')
+    .option('--skip <tables...>', "tables of a projection's that are to stay behind")
+    .action(async (flags: CopyFlags) => (await actions()).copy(flags));
+}
