@@ -3,6 +3,8 @@ import type { Key } from '../common/keys.js';
 import type { Session, Transaction } from './database.js';
 import type { OutboxFields, RejectedRow } from './migrations/003-outbox.js';
 
+const REMOVALS_PER_STEP = 500;
+
 /** When the first row was inserted, if there is one. */
 export async function firstOutboxRowAt({ db }: Session): Promise<number | undefined> {
   const first = await db.selectFrom('outbox').select('created_at').orderBy('id').limit(1).executeTakeFirst();
@@ -33,7 +35,12 @@ export async function insertRejectedRows({ db }: Transaction, rows: RejectedRow[
 }
 
 /** Gives how many it removed. */
-export async function removeRejectedRows({ db }: Session, before: Key, limit: number): Promise<number> {
-  const old = db.selectFrom('outbox_rejected').select('key').where('key', '<', before).orderBy('key').limit(limit);
+export async function removeRejectedRows({ db }: Session, before: Key): Promise<number> {
+  const old = db
+    .selectFrom('outbox_rejected')
+    .select('key')
+    .where('key', '<', before)
+    .orderBy('key')
+    .limit(REMOVALS_PER_STEP);
   return Number((await db.deleteFrom('outbox_rejected').where('key', 'in', old).executeTakeFirst()).numDeletedRows);
 }

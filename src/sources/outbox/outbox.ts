@@ -1,5 +1,5 @@
 import type { Term } from '../../cluster/leases.js';
-import { DAY, MINUTE, SECOND } from '../../common/clock.js';
+import { SECOND } from '../../common/clock.js';
 import { firstKeyAt } from '../../common/keys.js';
 import { MIB } from '../../common/limits.js';
 import type { Core } from '../../delivery/core.js';
@@ -20,12 +20,13 @@ const STUCK_MS = 30 * SECOND;
 export class Outbox {
   /** Follows the fan-out of the last step, which keeps each transaction short. */
   private rowLimit = 1;
-  private purgedAt = -Infinity;
 
   constructor(
     private readonly core: Core,
     private readonly ops: Ops,
-  ) {}
+  ) {
+    ops.retention.include(async (tx, before) => (await removeRejectedRows(tx, firstKeyAt(before))) > 0);
+  }
 
   async start(): Promise<void> {
     const { database, settings, supervisor, leases } = this.core.platform;
@@ -38,7 +39,6 @@ export class Outbox {
     const { database, clock } = this.core.platform;
     let pause = LONGEST_PAUSE_MS;
     while (!term.signal.aborted) {
-      if (clock.monotonic() - this.purgedAt > MINUTE) await this.purge();
       if ((await firstOutboxRowAt(database)) === undefined) {
         await clock.sleep(pause, term.signal);
         pause = Math.min(Math.ceil(pause * 1.5), LONGEST_PAUSE_MS);
@@ -60,12 +60,6 @@ export class Outbox {
       this.rowLimit = Math.min(fitting, 10 * (rows.length + 1), ROWS_PER_STEP);
       return rows.length === limit;
     });
-  }
-
-  private async purge(): Promise<void> {
-    const { database, clock, settings } = this.core.platform;
-    const before = firstKeyAt(Math.floor(clock.now() - settings.retentionDays * DAY));
-    if ((await removeRejectedRows(database, before, ROWS_PER_STEP)) < ROWS_PER_STEP) this.purgedAt = clock.monotonic();
   }
 
   private async report(): Promise<FeatureReport> {

@@ -28,7 +28,9 @@ export async function pairOtherTables(
   const names = namesIn(source, except);
   for (const name of names) {
     const table = await findTable(tx, name);
-    if (table && (await tx.query(`select 1 from ${table} limit 1`)).length > 0) {
+    if (!table) continue;
+    await tx.query(`lock table ${table} in exclusive mode`);
+    if ((await tx.query(`select 1 from ${table} limit 1`)).length > 0) {
       throw new StartupError(`The table ${table} has rows in PostgreSQL already. Empty it, or pass --skip ${name}.`);
     }
   }
