@@ -92,7 +92,8 @@ function idle(endpoints: number, { seconds }: Options): Promise<Row> {
     await (await openSession(surehook)).query("alter system set shared_preload_libraries = 'pg_stat_statements'");
     await surehook.postgres?.halt('SIGINT');
     await surehook.postgres?.resume();
-    await seedStore(surehook, { endpoints, deliveries: endpoints, url: 'http://127.0.0.1:9' });
+    const sink = await startSink();
+    await seedStore(surehook, { endpoints, deliveries: endpoints, url: sink.url }).finally(sink.stop);
     const session = await openSession(surehook);
     await session.query('create extension pg_stat_statements');
     await sleep(WARM_UP_SECONDS * 1000);
