@@ -1,1 +1,152 @@
-export const sorobanOperations = {};
+import { z } from 'zod';
+import { parseId } from '../../common/ids.js';
+import type { Key } from '../../common/keys.js';
+import { nameSchema } from '../../common/validation.js';
+import {
+  newSourceSchema,
+  rescanRequestSchema,
+  resetRequestSchema,
+  sourceChangesSchema,
+} from '../../sources/soroban/fields.js';
+import { POSITION } from '../../sources/soroban/position.js';
+import { listChainDeadLetters } from '../../storage/chain-dead-letter-store.js';
+import { listRescans, listSources, type SourceRow } from '../../storage/source-store.js';
+import { type Call, operation } from '../operation.js';
+import { noInput, noOutput, pageFields, pageOf, toPage } from '../paging.js';
+import { found, operatorsOnly } from '../scope.js';
+import { sourceDeadLetterSchema, sourceDeadLetterView, sourceSchema, sourceView } from '../views/source.js';
+
+const READS = { method: 'GET', permission: 'read', confine: operatorsOnly } as const;
+const WRITES = { method: 'POST', permission: 'admin', confine: operatorsOnly } as const;
+
+const deadLetterChoice = z.strictObject({
+  event_id: z
+    .string()
+    .regex(POSITION, "must be a dead letter's event_id, such as 0000004294967308288-0000000000")
+    .optional()
+    .describe('All of them unless given.'),
+});
+const countSchema = z.object({ count: z.int() });
+
+function sourceKey({ params }: Call<unknown>): Key {
+  return found(parseId('src', params.id ?? ''), 'source');
+}
+
+async function show({ services }: Call<unknown>, pending: Promise<SourceRow>): Promise<z.output<typeof sourceSchema>> {
+  const source = await pending;
+  return sourceView(source, await listRescans(services.platform.database, [source.key]));
+}
+
+export const sorobanOperations = {
+  'sources.create': operation({
+    ...WRITES,
+    path: '/soroban/sources',
+    summary: 'Follow the events of Soroban contracts',
+    description: 'The RPC is asked for its network and its ledgers, so it must be reachable.',
+    status: 201,
+    input: newSourceSchema,
+    output: sourceSchema,
+    run: async ({ services, input }) => sourceView(await services.soroban.registry.create(input), []),
+  }),
+
+  'sources.list': operation({
+    ...READS,
+    path: '/soroban/sources',
+    summary: 'List sources',
+    input: z.strictObject({ tenant: nameSchema.optional(), ...pageFields() }),
+    output: pageOf(sourceSchema),
+    async run({ services: { platform }, input }) {
+      const rows = await listSources(platform.database, input, input.limit + 1);
+      const keys = rows.map((row) => row.key);
+      const rescans = await listRescans(platform.database, keys);
+      return toPage(rows, input.limit, (row) => sourceView(row, rescans));
+    },
+  }),
+
+  'sources.get': operation({
+    ...READS,
+    path: '/soroban/sources/:id',
+    summary: 'Read a source and its status',
+    input: noInput,
+    output: sourceSchema,
+    run: (call) => show(call, call.services.soroban.registry.get(sourceKey(call))),
+  }),
+
+  'sources.update': operation({
+    ...WRITES,
+    method: 'PATCH',
+    path: '/soroban/sources/:id',
+    summary: 'Change, pause or resume a source',
+    description: 'New contracts and topics count from the cursor on. Rescan for their earlier events.',
+    input: sourceChangesSchema,
+    output: sourceSchema,
+    run: (call) => show(call, call.services.soroban.registry.update(sourceKey(call), call.input)),
+  }),
+
+  'sources.delete': operation({
+    ...WRITES,
+    method: 'DELETE',
+    path: '/soroban/sources/:id',
+    summary: 'Delete a source with its records and dead letters',
+    description: 'The events that it has published stay.',
+    status: 204,
+    input: noInput,
+    output: noOutput,
+    run: (call) => call.services.soroban.registry.delete(sourceKey(call)),
+  }),
+
+  'sources.rescan': operation({
+    ...WRITES,
+    path: '/soroban/sources/:id/rescan',
+    summary: 'Read ledgers again, and publish what was missed',
+    description: "Its progress shows in the source's `rescans`. It answers 409 where the records no longer reach.",
+    status: 202,
+    input: rescanRequestSchema,
+    output: sourceSchema,
+    run: (call) => show(call, call.services.soroban.repairs.rescan(sourceKey(call), call.input)),
+  }),
+
+  'sources.reset': operation({
+    ...WRITES,
+    path: '/soroban/sources/:id/reset',
+    summary: 'Start afresh after a network reset',
+    input: resetRequestSchema,
+    output: sourceSchema,
+    run: (call) => show(call, call.services.soroban.registry.reset(sourceKey(call), call.input)),
+  }),
+
+  'sources.deadLetters': operation({
+    ...READS,
+    path: '/soroban/sources/:id/dlq',
+    summary: 'List the chain events that could not be decoded or applied',
+    input: z.strictObject(pageFields()),
+    output: pageOf(sourceDeadLetterSchema),
+    async run(call) {
+      const { services, input } = call;
+      const { key } = await services.soroban.registry.get(sourceKey(call));
+      const rows = await listChainDeadLetters(services.platform.database, key, input.cursor, input.limit + 1);
+      return toPage(rows, input.limit, sourceDeadLetterView);
+    },
+  }),
+
+  'sources.replay': operation({
+    ...WRITES,
+    path: '/soroban/sources/:id/dlq/replay',
+    summary: "Try a source's dead letters again",
+    description: 'One that succeeds is applied, published and removed. One that fails again stays.',
+    status: 202,
+    input: deadLetterChoice,
+    output: countSchema,
+    run: async (call) => ({ count: await call.services.soroban.repairs.replay(sourceKey(call), call.input.event_id) }),
+  }),
+
+  'sources.discard': operation({
+    ...WRITES,
+    path: '/soroban/sources/:id/dlq/discard',
+    summary: "Give up on a source's dead letters",
+    description: 'A rescan takes them for missed, and tries them again.',
+    input: deadLetterChoice,
+    output: countSchema,
+    run: async (call) => ({ count: await call.services.soroban.repairs.discard(sourceKey(call), call.input.event_id) }),
+  }),
+};

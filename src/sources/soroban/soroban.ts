@@ -1,13 +1,55 @@
 import type { Core } from '../../delivery/core.js';
 import type { Ops } from '../../ops/ops.js';
+import { readAllSources } from '../../storage/source-store.js';
+import { Janitor } from './janitor.js';
+import { Overseer } from './overseer.js';
+import type { SorobanParts } from './parts.js';
 import type { Projection } from './projection.js';
+import { Projector } from './projector.js';
+import { SourceRegistry } from './registry.js';
+import { Repairs } from './repairs.js';
+import { type Holds, RpcClient } from './rpc-client.js';
+import { reportOn } from './status.js';
+import { loadXdr, type Xdr } from './xdr.js';
 
+/** Turns the events of Soroban contracts into published events and the user's own tables, exactly once. */
 export class Soroban {
-  constructor(
-    readonly core: Core,
-    readonly ops: Ops,
-    readonly projection: Projection | undefined,
-  ) {}
+  readonly registry: SourceRegistry;
+  readonly repairs: Repairs;
+  private readonly parts: SorobanParts;
+  private readonly janitor: Janitor;
 
-  async start(): Promise<void> {}
+  constructor(
+    { platform, publisher }: Core,
+    ops: Ops,
+    private readonly projection: Projection | undefined,
+  ) {
+    const holds: Holds = new Map();
+    let xdr: Promise<Xdr> | undefined;
+    this.parts = {
+      platform,
+      publisher,
+      projector: undefined,
+      xdr: () => (xdr ??= loadXdr()),
+      connect: (url, signal) => new RpcClient(url, { clock: platform.clock, holds }, signal),
+    };
+    this.registry = new SourceRegistry(this.parts);
+    this.repairs = new Repairs(this.parts);
+    this.janitor = new Janitor(platform);
+    ops.watch(async () => reportOn(await readAllSources(platform.database)));
+  }
+
+  async start(): Promise<void> {
+    const { settings, database, supervisor } = this.parts.platform;
+    const projection = this.projection ?? settings.projection;
+    if (projection !== undefined) this.parts.projector = await Projector.start(projection, database);
+    if (settings.role === 'api') return;
+    supervisor.start(new Overseer(this.parts, this.janitor));
+    supervisor.start(this.janitor);
+  }
+
+  /** Runs the retention of deduplication records now, up to this time. */
+  forgetRecords(before: number): Promise<void> {
+    return this.janitor.clean(before);
+  }
 }

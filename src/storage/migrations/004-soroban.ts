@@ -30,6 +30,7 @@ export interface SourceRow {
   gaps: string;
   /** Records of earlier ledgers may have been cleaned up. */
   records_from: number;
+  dead_letters: number;
   last_error: string | null;
   moved_at: number;
 }
@@ -77,7 +78,7 @@ export const soroban: Migration = {
       version integer not null, epoch integer not null, state text not null, paused integer not null,
       projected integer not null, start_ledger ${int64} not null, cursor ${text}, latest_ledger ${int64} not null,
       latest_closed_at ${int64}, gaps text not null, records_from ${int64} not null, last_error text,
-      moved_at ${int64} not null, settings text not null)`,
+      dead_letters ${int64} not null, moved_at ${int64} not null, settings text not null)`,
     `create table ${table('soroban_records')} (
       source ${int64} not null, stored_at ${int64} not null, epoch integer not null, event_id ${text} not null,
       primary key (source, epoch, event_id)) ${clustered}`,

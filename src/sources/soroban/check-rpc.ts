@@ -1,0 +1,64 @@
+import { SECOND, systemClock } from '../../common/clock.js';
+import { messageOf } from '../../common/errors.js';
+import { Decoder } from './decoder.js';
+import type { RawEvent } from './feed.js';
+import { rpcUrlProblem } from './fields.js';
+import { GetEventsFeed } from './get-events.js';
+import { completedLedger, endOfLedger } from './position.js';
+import { RpcClient } from './rpc-client.js';
+import { contractProblem } from './topics.js';
+import { loadXdr, type Xdr } from './xdr.js';
+
+export interface RpcCheck {
+  name: string;
+  ok: boolean;
+  detail: string;
+}
+
+const RECENT_LEDGERS = 1000;
+const SAMPLE = 200;
+
+function describeDecoding(xdr: Xdr, events: RawEvent[]): string {
+  const decoder = new Decoder(xdr, '', { topics: [], tenant_topics: [] });
+  const decoded = events.map((event) => decoder.decode(event));
+  const failed = decoded.find((item) => item.problem);
+  if (failed) throw new Error(`Event ${failed.raw.id} would be a dead letter. ${failed.problem?.error}`);
+  const types = [...new Set(decoded.flatMap((item) => item.events.map((event) => event.type)))];
+  return events.length === 0
+    ? 'No recent event to decode.'
+    : `Decoded ${events.length}: ${types.slice(0, 8).join(', ')}.`;
+}
+
+/** Reads from an RPC as a source would, and stores nothing. It stops at the first check that fails. */
+export async function checkRpc(url: string, contractId?: string): Promise<RpcCheck[]> {
+  const checks: RpcCheck[] = [];
+  let name = 'RPC network';
+  const passed = (detail: string, next = ''): void => {
+    checks.push({ name, ok: true, detail });
+    name = next;
+  };
+  try {
+    const xdr = await loadXdr();
+    const urlProblem = rpcUrlProblem(url);
+    const problem = urlProblem ? `The URL ${urlProblem}` : contractId !== undefined && contractProblem(contractId, xdr);
+    if (problem) return [{ name: 'RPC arguments', ok: false, detail: problem }];
+    const rpc = new RpcClient(url, { clock: systemClock, holds: new Map() });
+    passed(await rpc.network(), 'RPC ledgers');
+    const { oldest, latest } = await rpc.range();
+    passed(`It holds ledgers ${oldest} to ${latest}.`, 'RPC paging');
+
+    const feed = new GetEventsFeed(rpc);
+    const contracts = contractId === undefined ? [] : [contractId];
+    // Well clear of the oldest ledger, which may be dropped at any moment.
+    const from = Math.max(latest - RECENT_LEDGERS, Math.ceil((oldest + latest) / 2));
+    const first = await feed.read(contracts, endOfLedger(from - 1), SAMPLE);
+    const { events, end, view } = await feed.read(contracts, first.end, SAMPLE);
+    const age = view.latestClosedAt && Math.max(0, Math.round((systemClock.now() - view.latestClosedAt) / SECOND));
+    const freshness = age === null ? '' : ` The latest closed ${age} s ago.`;
+    passed(`Two pages led from ledger ${from} to ${completedLedger(end)}.${freshness}`, 'RPC events');
+    passed(describeDecoding(xdr, [...first.events, ...events]));
+  } catch (error) {
+    checks.push({ name, ok: false, detail: messageOf(error) });
+  }
+  return checks;
+}

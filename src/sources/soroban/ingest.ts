@@ -1,0 +1,75 @@
+import { MINUTE } from '../../common/clock.js';
+import { findDeadEvents, insertChainDeadLetters } from '../../storage/chain-dead-letter-store.js';
+import { deleteRecords, insertRecords } from '../../storage/chain-record-store.js';
+import type { Transaction } from '../../storage/database.js';
+import { type SourceRow, updateSource } from '../../storage/source-store.js';
+import { alert } from './alerts.js';
+import type { Decoded, Decoder, Problem } from './decoder.js';
+import type { Position } from './position.js';
+import type { Stretch } from './reader.js';
+import type { Shift } from './shift.js';
+import { Slicer } from './slicer.js';
+
+/** Stores that everything up to `position` has been dealt with. */
+export type SavePosition = (tx: Transaction, source: SourceRow, position: Position) => Promise<void>;
+
+function idsOf(items: Decoded[]): string[] {
+  return items.filter((item) => item.problem || item.events.length > 0).map((item) => item.raw.id);
+}
+
+/**
+ * Takes chain events in exactly once. One transaction holds their records, the projection's writes, the published
+ * events, the dead letters and the position, and only an event whose record is new is applied.
+ */
+export class Ingest {
+  private readonly slicer: Slicer;
+
+  constructor(
+    private readonly shift: Shift,
+    decoder: Decoder,
+    /** Whether events that have been published before are published again. */
+    private readonly reprocess = false,
+  ) {
+    this.slicer = new Slicer(shift, decoder);
+  }
+
+  store({ events, end }: Pick<Stretch, 'events' | 'end'>, save: SavePosition): Promise<void> {
+    return this.slicer.run(events, async (tx, source, slice, offset) => {
+      const count = idsOf(slice).length > 0 ? await this.storeSlice(tx, source, slice) : slice.length;
+      await save(tx, source, offset + count === events.length ? end : (slice[count - 1] as Decoded).raw.id);
+      return count;
+    });
+  }
+
+  private async storeSlice(tx: Transaction, source: SourceRow, slice: Decoded[]): Promise<number> {
+    const fresh = await insertRecords(tx, source, idsOf(slice), this.shift.parts.platform.clock.now());
+    const isNew = (item: Decoded): boolean => fresh.has(item.raw.id);
+    const { done, problems } = await this.slicer.apply(tx, slice, isNew);
+    await deleteRecords(tx, source, idsOf(slice.slice(done.length).filter(isNew)));
+
+    const dead = this.reprocess ? await findDeadEvents(tx, source, idsOf(done)) : undefined;
+    const isDue = (item: Decoded): boolean => (isNew(item) ? !problems.has(item) : dead?.has(item.raw.id) === false);
+    await this.slicer.publish(tx, done.filter(isDue));
+    if (problems.size > 0) await this.deadLetter(tx, source, [...problems]);
+    return done.length;
+  }
+
+  private async deadLetter(tx: Transaction, source: SourceRow, failed: [Decoded, Problem][]): Promise<void> {
+    const { parts } = this.shift;
+    const { keys, clock } = parts.platform;
+    const letters = failed.map(([{ raw }, problem]) => ({
+      ...problem,
+      ...{ key: keys.next(), source: source.key, epoch: source.epoch, event_id: raw.id },
+      ...{ raw: JSON.stringify(raw), attempt_count: 1, replaying: 0 as const },
+    }));
+    await insertChainDeadLetters(tx, letters);
+    await updateSource(tx, source.key, { dead_letters: source.dead_letters + letters.length });
+    const [[{ raw }, { reason }]] = failed as [[Decoded, Problem]];
+    await alert(parts, tx, source, {
+      type: 'source.dead_lettered',
+      // The error is left out: a projection may have put anything in it.
+      data: { message: `has new dead letters, beginning with ${raw.id} (${reason}).`, event_id: raw.id, reason },
+      incident: `${source.key}:${Math.floor(clock.now() / MINUTE)}`,
+    });
+  }
+}

@@ -1,0 +1,38 @@
+/**
+ * A place in the chain's stream of events: an event's id, or the end of a ledger. It is 19 digits for the ledger,
+ * transaction and operation and 10 for the index, so positions compare as text.
+ */
+export type Position = string;
+
+export const POSITION = /^\d{19}-\d{10}$/;
+const LAST_INDEX = 2 ** 32 - 1;
+const LAST_TRANSACTION = 2 ** 20 - 1;
+
+export function ledgerOf(position: Position): number {
+  return Number(BigInt(position.slice(0, 19)) >> 32n);
+}
+
+export function endOfLedger(ledger: number): Position {
+  return `${String((BigInt(ledger + 1) << 32n) - 1n).padStart(19, '0')}-${LAST_INDEX}`;
+}
+
+/** The last ledger that has been read to its end. */
+export function completedLedger(position: Position): number {
+  const ledger = ledgerOf(position);
+  return position === endOfLedger(ledger) ? ledger : ledger - 1;
+}
+
+/** Servers up to 22.1 spell the end of a ledger differently. */
+export function fromCursor(cursor: string): Position {
+  const transaction = Number(BigInt.asUintN(20, BigInt(cursor.slice(0, 19)) >> 12n));
+  const isEnd = transaction === LAST_TRANSACTION && Number(cursor.slice(20)) >= LAST_INDEX - 1;
+  return isEnd ? endOfLedger(ledgerOf(cursor)) : cursor;
+}
+
+export function earliest(positions: Position[]): Position {
+  return positions.toSorted()[0] as Position;
+}
+
+export function positionOf(source: { cursor: Position | null; start_ledger: number }): Position {
+  return source.cursor ?? endOfLedger(source.start_ledger - 1);
+}

@@ -1,0 +1,52 @@
+// What the routes that change a source have in common.
+import { invalid, notFound } from '../../common/errors.js';
+import type { Key } from '../../common/keys.js';
+import type { Transaction } from '../../storage/database.js';
+import { findSource, lockSource, type SourceRow, type SourceUpdate, updateSource } from '../../storage/source-store.js';
+import { Chain } from './chain.js';
+import type { LedgerRange } from './feed.js';
+import type { SorobanParts } from './parts.js';
+import { positionOf } from './position.js';
+import { RpcError } from './rpc-client.js';
+
+export async function getSource({ platform }: SorobanParts, key: Key): Promise<SourceRow> {
+  const source = await findSource(platform.database, key);
+  if (!source) throw notFound('source');
+  return source;
+}
+
+/** Stores what `change` gives, under a new version. Work that began before it commits nothing more. */
+export async function changeSource(
+  { platform }: SorobanParts,
+  key: Key,
+  change: (tx: Transaction, source: SourceRow) => Promise<SourceUpdate>,
+): Promise<SourceRow> {
+  const changed = await platform.database.transaction(async (tx) => {
+    const source = await lockSource(tx, key);
+    if (!source || source.state === 'deleted') throw notFound('source');
+    const changes = { ...(await change(tx, source)), version: source.version + 1 };
+    await updateSource(tx, key, changes);
+    return { ...source, ...changes };
+  });
+  platform.hints.announce('sources');
+  return changed;
+}
+
+/** Turns a failure of the RPC into a 400. */
+export function blameRpcUrl(error: unknown): never {
+  throw error instanceof RpcError ? invalid('rpc_url', error.message) : error;
+}
+
+/** Gives the ledgers that an RPC holds, having checked that they are of the source's chain. */
+export async function checkServes(parts: SorobanParts, url: string, source: SourceRow): Promise<LedgerRange> {
+  const rpc = parts.connect(url);
+  const range = await rpc.range();
+  await new Chain(rpc, source, positionOf(source)).checkIdentity(range);
+  return range;
+}
+
+export function checkHeld(field: string, ledger: number, { oldest, latest }: LedgerRange): void {
+  if (ledger >= oldest && ledger <= latest) return;
+  const mend = 'Choose one of those, or an RPC that holds it.';
+  throw invalid(field, `the RPC does not hold ledger ${ledger}, only ${oldest} to ${latest}. ${mend}`);
+}

@@ -1,0 +1,153 @@
+import { unescape as percentDecode } from 'node:querystring';
+import { z } from 'zod';
+import { type Clock, SECOND } from '../../common/clock.js';
+import { MIB } from '../../common/limits.js';
+import { VERSION } from '../../common/version.js';
+import { MASK } from '../../endpoints/changes.js';
+import { describeFailure } from '../../outbound/failure.js';
+import { parseRetryAfter } from '../../outbound/retry-after.js';
+
+/** Longer than the server's own limits, so that its errors arrive first. */
+const TIMEOUT_MS = 30 * SECOND;
+const MAX_ANSWER_BYTES = 32 * MIB;
+const SHORTEST_SECRET = 6;
+
+/** Its message holds nothing of the URL. */
+export class RpcError extends Error {
+  constructor(
+    message: string,
+    /** The JSON-RPC error's code, or the HTTP status. */
+    readonly code?: number | 'too_large',
+  ) {
+    super(message);
+  }
+}
+
+const envelopeSchema = z.object({
+  result: z.unknown().optional(),
+  error: z.object({ code: z.number(), message: z.string() }).nullish(),
+});
+const networkSchema = z.object({ passphrase: z.string().regex(/^[\x20-\x7e]{1,200}$/) });
+const healthSchema = z.object({ oldestLedger: z.uint32(), latestLedger: z.uint32() });
+
+/** Providers put keys in the path, the query or the credentials. */
+export function maskUrl(url: string): string {
+  const { origin, href } = new URL(url);
+  return href === `${origin}/` ? origin : `${origin}/${MASK}`;
+}
+
+async function readJson(response: Response): Promise<unknown> {
+  const chunks: Uint8Array[] = [];
+  let size = 0;
+  for await (const chunk of response.body ?? []) {
+    size += chunk.length;
+    if (size > MAX_ANSWER_BYTES) throw new RpcError("The RPC's answer is larger than 32 MiB.", 'too_large');
+    chunks.push(chunk);
+  }
+  try {
+    return JSON.parse(new TextDecoder().decode(Buffer.concat(chunks)));
+  } catch {
+    throw new RpcError("The RPC's answer is not JSON, or was cut short. Check that the URL is a Stellar RPC.");
+  }
+}
+
+function checked<Schema extends z.ZodType>(schema: Schema, value: unknown, method: string): z.output<Schema> {
+  const result = schema.safeParse(value);
+  if (result.success) return result.data;
+  const where = result.error.issues[0]?.path.join('.') || 'its top';
+  throw new RpcError(`The RPC's answer to ${method} is malformed at ${where}. It must be Stellar RPC 22 or later.`);
+}
+
+/** For each URL, the time before which it has asked not to be called. */
+export type Holds = Map<string, number>;
+
+/** JSON-RPC calls to one Stellar RPC server. Every failure is an `RpcError`. */
+export class RpcClient {
+  private readonly target: URL;
+  private readonly secrets: string[];
+  private readonly headers: Record<string, string> = {
+    'content-type': 'application/json',
+    'user-agent': `Surehook/${VERSION}`,
+  };
+
+  constructor(
+    private readonly url: string,
+    private readonly parts: { clock: Clock; holds: Holds },
+    private readonly signal?: AbortSignal,
+  ) {
+    this.target = new URL(url);
+    const { username, password, pathname, search } = this.target;
+    const basic = Buffer.from(percentDecode(`${username}:${password}`)).toString('base64');
+    if (username || password) this.headers.authorization = `Basic ${basic}`;
+    Object.assign(this.target, { username: '', password: '' });
+    this.secrets = [basic, username, password, ...pathname.split('/'), ...search.split(/[?&=]/)]
+      .flatMap((part) => [part, percentDecode(part)])
+      .filter((part) => part.length >= SHORTEST_SECRET);
+  }
+
+  /** How much of a `Retry-After` is left. */
+  get heldForMs(): number {
+    const { clock, holds } = this.parts;
+    const left = (holds.get(this.url) ?? 0) - clock.now();
+    if (left <= 0) holds.delete(this.url);
+    return Math.max(left, 0);
+  }
+
+  async network(): Promise<string> {
+    return (await this.call('getNetwork', networkSchema)).passphrase;
+  }
+
+  /** Fails on a server that is more than 30 s behind its network. */
+  async range(): Promise<{ oldest: number; latest: number }> {
+    const { oldestLedger, latestLedger } = await this.call('getHealth', healthSchema);
+    return { oldest: oldestLedger, latest: latestLedger };
+  }
+
+  async call<Schema extends z.ZodType>(method: string, schema: Schema, params?: object): Promise<z.output<Schema>> {
+    const wait = this.heldForMs;
+    if (wait > 0) throw new RpcError(`The RPC has asked not to be called for another ${Math.ceil(wait / SECOND)} s.`);
+    const answer = await this.post(JSON.stringify({ jsonrpc: '2.0', id: 1, method, params }));
+    const { result, error } = checked(envelopeSchema, answer, method);
+    if (!error) return checked(schema, result, method);
+    const text = this.secrets.reduce((message, secret) => message.replaceAll(secret, MASK), error.message);
+    const shown = text.slice(0, 300).replace(/[\p{Cc}\p{Cs}]/gu, ' ');
+    throw new RpcError(`The RPC refused ${method} (${error.code}): ${shown}`, error.code);
+  }
+
+  private async post(body: string): Promise<unknown> {
+    // On Node 20, `AbortSignal.any` keeps something of every request for as long as the outer signal lives.
+    const request = new AbortController();
+    const abort = (): void => request.abort();
+    const timer = setTimeout(abort, TIMEOUT_MS);
+    this.signal?.addEventListener('abort', abort);
+    try {
+      this.signal?.throwIfAborted();
+      const { headers, target } = this;
+      const response = await fetch(target, {
+        method: 'POST',
+        headers,
+        body,
+        redirect: 'manual',
+        signal: request.signal,
+      });
+      if (response.ok) return await readJson(response);
+      await response.body?.cancel();
+      throw this.refusal(response);
+    } catch (error) {
+      if (error instanceof RpcError) throw error;
+      if (request.signal.aborted) throw new RpcError(`The RPC did not answer within ${TIMEOUT_MS / SECOND} s.`);
+      throw new RpcError(`Cannot reach the RPC. ${describeFailure((error as Error).cause)}.`);
+    } finally {
+      clearTimeout(timer);
+      this.signal?.removeEventListener('abort', abort);
+    }
+  }
+
+  private refusal({ status, headers }: Response): RpcError {
+    const now = this.parts.clock.now();
+    const wait = parseRetryAfter(headers.get('retry-after'), now);
+    if (wait) this.parts.holds.set(this.url, now + wait);
+    const advice = status < 500 && status !== 429 ? ' Check the URL and any key in it.' : '';
+    return new RpcError(`The RPC answered with HTTP ${status}.${advice}`, status);
+  }
+}
