@@ -88,6 +88,28 @@ export interface Operations<Options, PublishOptions> {
     /** List the nodes that are running. */
     nodes(fields?: ClusterNodesInput, options?: Options): List<ClusterNode>;
   };
+  sources: {
+    /** Follow the events of Soroban contracts. */
+    create(fields: SourcesCreateInput, options?: Options): Promise<Source>;
+    /** List sources. */
+    list(fields?: SourcesListInput, options?: Options): List<Source>;
+    /** Read a source and its status. */
+    get(id: string, options?: Options): Promise<Source>;
+    /** Change, pause or resume a source. */
+    update(id: string, fields?: SourcesUpdateInput, options?: Options): Promise<Source>;
+    /** Delete a source with its records and dead letters. */
+    delete(id: string, options?: Options): Promise<void>;
+    /** Read ledgers again, and publish what was missed. */
+    rescan(id: string, fields: SourcesRescanInput, options?: Options): Promise<Source>;
+    /** Start afresh after a network reset. */
+    reset(id: string, fields?: SourcesResetInput, options?: Options): Promise<Source>;
+    /** List the chain events that could not be decoded or applied. */
+    deadLetters(id: string, fields?: SourcesDeadLettersInput, options?: Options): List<SourceDeadLetter>;
+    /** Try a source's dead letters again. */
+    replay(id: string, fields?: SourcesReplayInput, options?: Options): Promise<SourcesReplayOutput>;
+    /** Give up on a source's dead letters. */
+    discard(id: string, fields?: SourcesDiscardInput, options?: Options): Promise<SourcesDiscardOutput>;
+  };
   assets: {
     /** Watch an asset. */
     create(fields: AssetsCreateInput, options?: Options): Promise<Asset>;
@@ -130,6 +152,9 @@ export type ApiKey = components['schemas']['ApiKey'];
 export type Stats = components['schemas']['Stats'];
 export type DeadLetterGroup = components['schemas']['DeadLetterGroup'];
 export type ClusterNode = components['schemas']['ClusterNode'];
+export type Source = components['schemas']['Source'];
+export type Rescan = components['schemas']['Rescan'];
+export type SourceDeadLetter = components['schemas']['SourceDeadLetter'];
 export type Asset = components['schemas']['Asset'];
 export type PriceAlert = components['schemas']['PriceAlert'];
 export type Price = components['schemas']['Price'];
@@ -168,6 +193,16 @@ export type MaintenancePurgeInput = components['schemas']['MaintenancePurgeInput
 export type MaintenancePurgeOutput = components['schemas']['MaintenancePurgeOutput'];
 export type StatsGetInput = components['schemas']['StatsGetInput'];
 export type ClusterNodesInput = components['schemas']['ClusterNodesInput'];
+export type SourcesCreateInput = components['schemas']['SourcesCreateInput'];
+export type SourcesListInput = components['schemas']['SourcesListInput'];
+export type SourcesUpdateInput = components['schemas']['SourcesUpdateInput'];
+export type SourcesRescanInput = components['schemas']['SourcesRescanInput'];
+export type SourcesResetInput = components['schemas']['SourcesResetInput'];
+export type SourcesDeadLettersInput = components['schemas']['SourcesDeadLettersInput'];
+export type SourcesReplayInput = components['schemas']['SourcesReplayInput'];
+export type SourcesReplayOutput = components['schemas']['SourcesReplayOutput'];
+export type SourcesDiscardInput = components['schemas']['SourcesDiscardInput'];
+export type SourcesDiscardOutput = components['schemas']['SourcesDiscardOutput'];
 export type AssetsCreateInput = components['schemas']['AssetsCreateInput'];
 export type AssetsListInput = components['schemas']['AssetsListInput'];
 export type AlertsCreateInput = components['schemas']['AlertsCreateInput'];
@@ -401,6 +436,74 @@ export interface components {
             /** @description How many endpoints it is sending for. */
             lanes: number;
             is_self: boolean;
+        };
+        Source: {
+            id: string;
+            name: string | null;
+            tenant: string;
+            /** @description Masked after its origin. */
+            rpc_url: string;
+            /** @description The passphrase. */
+            network: string;
+            contract_ids: string[];
+            /** @description Patterns, one of which must begin the topics. */
+            topics: (string | number | boolean)[][];
+            tenant_topics: number[];
+            poll_interval_ms: number;
+            start_ledger: number;
+            paused: boolean;
+            /** @description Whether it runs only on nodes that have the projection. */
+            projected: boolean;
+            /** @enum {string} */
+            state: "catching_up" | "live" | "stalled" | "paused" | "needs_reset";
+            cursor: string | null;
+            /** @description The last ledger that has been read to its end. */
+            ledger: number;
+            /** @description The highest ledger that the RPC has shown. */
+            latest_ledger: number;
+            /** @description In ledgers. */
+            lag: number;
+            gaps: {
+                from_ledger: number;
+                /** @description Inclusive. */
+                to_ledger: number;
+            }[];
+            last_error: string | null;
+            /** @description Those that run and the last few that have ended, newest first. */
+            rescans: components["schemas"]["Rescan"][];
+            dead_letters: number;
+            /** Format: date-time */
+            created_at: string;
+        };
+        Rescan: {
+            id: string;
+            from_ledger: number;
+            /** @description Inclusive. */
+            to_ledger: number;
+            /** @description The last ledger that has been read to its end. */
+            ledger: number;
+            reprocess: boolean;
+            /** @enum {string} */
+            state: "running" | "done" | "failed";
+            last_error: string | null;
+        };
+        SourceDeadLetter: {
+            id: string;
+            /** @description The chain's id for the event. */
+            event_id: string;
+            contract_id: string;
+            ledger: number;
+            /** @enum {string} */
+            reason: "undecodable" | "too_large" | "projection_failed";
+            error: string;
+            attempt_count: number;
+            replaying: boolean;
+            /** @description The event as the RPC gave it. */
+            raw: {
+                [key: string]: unknown;
+            };
+            /** Format: date-time */
+            created_at: string;
         };
         Asset: {
             id: string;
@@ -1021,6 +1124,77 @@ export interface components {
         ClusterNodesInput: {
             limit?: number;
             cursor?: string;
+        };
+        SourcesCreateInput: {
+            /** @description Stored encrypted and shown masked, since it may hold a key. */
+            rpc_url: string;
+            contract_ids: string[];
+            /** @default default */
+            tenant?: string;
+            tenant_topics?: number[] | null;
+            name?: string | null;
+            topics?: (string | number | boolean)[][] | null;
+            /** @default latest */
+            start_ledger?: number | ("oldest" | "latest");
+            poll_interval_ms?: number | null;
+        };
+        SourcesListInput: {
+            tenant?: string;
+            limit?: number;
+            cursor?: string;
+        };
+        SourcesUpdateInput: {
+            /** @description Stored encrypted and shown masked, since it may hold a key. */
+            rpc_url?: string;
+            contract_ids?: string[];
+            /** @description Cannot be changed. */
+            tenant?: string;
+            tenant_topics?: number[] | null;
+            name?: string | null;
+            topics?: (string | number | boolean)[][] | null;
+            poll_interval_ms?: number | null;
+            paused?: boolean | null;
+            /** @description Set it to false to go on after removing the projection for good. */
+            projected?: boolean;
+        };
+        SourcesRescanInput: {
+            from_ledger: number;
+            /** @description Inclusive. The source's `ledger` unless given. */
+            to_ledger?: number;
+            /** @description Stored encrypted and shown masked, since it may hold a key. */
+            rpc_url?: string;
+            /**
+             * @description Publish everything again, under new ids.
+             * @default false
+             */
+            reprocess?: boolean;
+        };
+        SourcesResetInput: {
+            /** @default oldest */
+            start_ledger?: number | ("oldest" | "latest");
+            /**
+             * @description Reset although the RPC seems to serve the same chain as before.
+             * @default false
+             */
+            force?: boolean;
+        };
+        SourcesDeadLettersInput: {
+            limit?: number;
+            cursor?: string;
+        };
+        SourcesReplayInput: {
+            /** @description All of them unless given. */
+            event_id?: string;
+        };
+        SourcesReplayOutput: {
+            count: number;
+        };
+        SourcesDiscardInput: {
+            /** @description All of them unless given. */
+            event_id?: string;
+        };
+        SourcesDiscardOutput: {
+            count: number;
         };
         AssetsCreateInput: {
             code: string;
