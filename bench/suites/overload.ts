@@ -12,7 +12,8 @@ const BATCH = 100;
 const MOST_CONNECTIONS = 4000;
 const GOAL_MB = 512;
 
-async function measureOverload({ surehook, client, sink }: Stage, { seconds }: Options): Promise<Row[]> {
+async function measureOverload({ surehook, client, sink }: Stage, { scale }: Options): Promise<Row[]> {
+  const seconds = 20 * scale;
   const tenants = await createEndpoints(surehook, client, sink, { tenants: 20, endpoints: 1 });
   const data = lineItems(10);
   const events = Array.from({ length: BATCH }, (_, n) => `{"type":"a","tenant":"${tenants[n % 20]}","data":${data}}`);

@@ -65,13 +65,16 @@ export class GroupCommit {
 
   /** A commit has failed lately, with no success since, or one is hanging. */
   get isTroubled(): boolean {
-    const now = this.parts.platform.clock.monotonic();
-    return (this.isFailing && now - this.movedAt < 10 * SECOND) || (this.isFlushing && now - this.movedAt > 5 * SECOND);
+    return this.isHanging || (this.isFailing && this.parts.platform.clock.monotonic() - this.movedAt < 10 * SECOND);
+  }
+
+  private get isHanging(): boolean {
+    return this.isFlushing && this.parts.platform.clock.monotonic() - this.movedAt > 5 * SECOND;
   }
 
   publish(events: NewEvent[]): Promise<Receipt[]> {
     if (this.isClosed) return Promise.reject(unavailable('This node is stopping.'));
-    if (this.waitingBytes > MAX_WAITING_BYTES) {
+    if (this.waitingBytes > MAX_WAITING_BYTES || this.isHanging) {
       return Promise.reject(unavailable('Events are coming faster than they can be stored. Try again shortly.'));
     }
     const bytes = events.reduce((sum, event) => sum + event.data.length + EVENT_OVERHEAD_BYTES, 0);

@@ -4,12 +4,11 @@ import type { Services } from '../api/services.js';
 import type { Caller } from '../auth/caller.js';
 import { invalid, SurehookError } from '../common/errors.js';
 import { parseStrictJson, repeatedField } from '../common/json/document.js';
-import { KIB } from '../common/limits.js';
+import { MAX_BODY_BYTES } from '../common/limits.js';
 import { validate } from '../common/validation.js';
 import { BodyReader } from './body-reader.js';
 import { sendJson } from './respond.js';
 
-const MAX_BODY_BYTES = 256 * KIB;
 const BEARER = /^bearer +/i;
 
 function readQuery(url: string): Record<string, string> {

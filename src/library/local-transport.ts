@@ -10,13 +10,12 @@ import { SECOND, systemClock } from '../common/clock.js';
 import { fieldError, invalid, unavailable } from '../common/errors.js';
 import { parseStrictJson } from '../common/json/document.js';
 import { stringifyWithRaw } from '../common/json/raw-json.js';
-import { KIB } from '../common/limits.js';
+import { MAX_BODY_BYTES } from '../common/limits.js';
 import { validate } from '../common/validation.js';
 import type { Envelope } from '../events/envelope.js';
 import { inOptionNames, type PublishOptions } from './options.js';
 import { OutsidePublisher } from './outside-publisher.js';
 
-const MAX_INPUT_BYTES = 256 * KIB;
 const FINISH_MS = 5 * SECOND;
 
 /** The input goes through JSON, so that it meets exactly the checks of a request. */
@@ -26,7 +25,7 @@ function checkInput({ raw, input: schema }: AnyOperation, { input, options }: Me
     throw invalid('idempotencyKey', 'must be a string');
   }
   const body = Buffer.from(encodeJson(input));
-  const maxBytes = raw?.maxBytes ?? MAX_INPUT_BYTES;
+  const maxBytes = raw?.maxBytes ?? MAX_BODY_BYTES;
   if (body.length > maxBytes) throw fieldError('too_large', 'body', `may be ${maxBytes} bytes of JSON at most`);
   return raw ? raw.decode(body, idempotencyKey) : validate(schema, parseStrictJson(body));
 }
