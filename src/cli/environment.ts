@@ -1,16 +1,30 @@
-import { existsSync, readFileSync } from 'node:fs';
-import { parseEnv } from 'node:util';
+import { readFileSync, statSync } from 'node:fs';
 import { environmentName, parseSettings, SETTING_NAMES, type Settings } from '../common/settings.js';
 import { suggest } from '../common/suggest.js';
+import { parseEnvFile } from './env-file.js';
 
-/** The environment wins over `./.env`, and an empty value counts as none. */
-export function readSettings(): { settings: Settings; warnings: string[] } {
-  const file = existsSync('.env') ? parseEnv(new TextDecoder().decode(readFileSync('.env'))) : {};
-  const environment: Record<string, string | undefined> = { ...file, ...process.env };
+type Variables = Record<string, string | undefined>;
+
+/** `docker run --env-file` and Windows's `set` leave the quotes in a value. */
+function unquoted(value = ''): string {
+  return value.trim().replace(/^(["'])(.*)\1$/s, '$2');
+}
+
+function warningsAbout(variables: Variables): string[] {
   const known = SETTING_NAMES.map(environmentName);
-  const warnings = Object.keys(environment)
-    .filter((name) => name.startsWith('SUREHOOK_') && !known.includes(name))
-    .map((name) => `${name} is not a setting. ${suggest(name, known)}`);
-  const values = SETTING_NAMES.map((setting) => [setting, environment[environmentName(setting)]?.trim() || undefined]);
-  return { settings: parseSettings(Object.fromEntries(values), environmentName), warnings };
+  return Object.keys(variables)
+    .filter((name) => /^SUREHOOK_/i.test(name) && !known.includes(name))
+    .map((name) => `${name} is not a setting. ${suggest(name.toUpperCase(), known)}`);
+}
+
+/**
+ * The environment wins over `./.env`, and an empty value counts as none. Settings outside `wanted` are not checked,
+ * and keep their defaults.
+ */
+export function readSettings(wanted: (keyof Settings)[] = SETTING_NAMES): { settings: Settings; warnings: string[] } {
+  // A folder of this name is a Python environment.
+  const hasFile = statSync('.env', { throwIfNoEntry: false })?.isDirectory() === false;
+  const variables: Variables = { ...(hasFile && parseEnvFile(readFileSync('.env'))), ...process.env };
+  const values = wanted.map((setting) => [setting, unquoted(variables[environmentName(setting)]) || undefined]);
+  return { settings: parseSettings(Object.fromEntries(values), environmentName), warnings: warningsAbout(variables) };
 }

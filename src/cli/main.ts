@@ -1,16 +1,21 @@
 #!/usr/bin/env node
-import { program } from 'commander';
-import { StartupError } from '../common/errors.js';
+import { CommanderError } from 'commander';
+import { EXIT, OutputClosed, toFailure } from './failure.js';
+import { note } from './output.js';
+import { createProgram, withDefaultList } from './program.js';
 
-program
-  .command('serve')
-  .option('--dev', 'also allow endpoints on loopback')
-  .action(async (options) => (await import('./serve.js')).serve(options));
+// A failed write tells its writer. Without a listener it would also end the process, and with it a running node.
+for (const stream of [process.stdout, process.stderr]) stream.on('error', () => undefined);
 
 try {
-  await program.parseAsync();
+  const program = createProgram();
+  await program.parseAsync(withDefaultList(program, process.argv.slice(2)), { from: 'user' });
 } catch (error) {
-  if (!(error instanceof StartupError)) throw error;
-  console.error(error.message);
-  process.exitCode = 1;
+  if (error instanceof CommanderError) {
+    process.exitCode = error.exitCode && EXIT.badInput;
+  } else if (!(error instanceof OutputClosed)) {
+    const { lines, exitCode } = toFailure(error);
+    note(lines);
+    process.exitCode = exitCode;
+  }
 }

@@ -5,6 +5,7 @@ import { createLogger } from '../common/logger.js';
 import { VERSION } from '../common/version.js';
 import { Engine } from '../engine.js';
 import { readSettings } from './environment.js';
+import { interruption } from './interruption.js';
 
 const LOOPBACK = ['127.0.0.0/8', '::1/128'];
 
@@ -13,8 +14,7 @@ export async function serve({ dev }: { dev?: boolean }): Promise<void> {
   if (dev) settings.allowNetworks = [...settings.allowNetworks, ...LOOPBACK];
   const log = await createLogger(settings.logLevel);
   for (const warning of warnings) log.warn(warning);
-  const stop = new AbortController();
-  for (const signal of ['SIGTERM', 'SIGINT']) process.on(signal, () => stop.abort());
+  const stop = interruption();
 
   const engine = await Engine.start({ settings, log, listen: true });
   const store = settings.databaseUrl ? 'postgres' : 'sqlite';
@@ -26,7 +26,7 @@ export async function serve({ dev }: { dev?: boolean }): Promise<void> {
   if (api_key_file && process.stdout.isTTY)
     console.log(`\n  Dashboard  ${engine.url}\n  API key    ${apiKeyOf(settings)}\n`);
 
-  if (!stop.signal.aborted) await once(stop.signal, 'abort');
+  if (!stop.aborted) await once(stop, 'abort');
   log.info('stopping');
   await engine.stop();
   log.info('stopped');

@@ -13,8 +13,13 @@ function fromText<S extends z.ZodType>(
   return converted as unknown as z.ZodType<z.output<S>, z.input<S>>;
 }
 
+/** `Number` alone would read 900.000 as 900, and take 0x10 and 1e3. */
+function numberLike(pattern: RegExp): (text: string) => number {
+  return (text) => (pattern.test(text) ? Number(text) : Number.NaN);
+}
+
 function whole(min: number, max: number): z.ZodType<number, number> {
-  return fromText(Number, z.int().min(min).max(max)).describe(`a whole number from ${min} to ${max}`);
+  return fromText(numberLike(/^\d+$/), z.int().min(min).max(max)).describe(`a whole number from ${min} to ${max}`);
 }
 
 function list(isValid: (item: string) => boolean, allowed: string): z.ZodType<string[], string[]> {
@@ -33,6 +38,22 @@ function url(...schemes: string[]): z.ZodString {
     .string()
     .refine(isValid)
     .describe(`a URL that starts with ${schemes.map((scheme) => `${scheme}://`).join(' or ')}`);
+}
+
+/** A bare #, / or ? in a password can leave a valid URL that names another host. */
+function isConnectionUrl(text: string, schemes: string[]): boolean {
+  // PostgreSQL's URL for a Unix socket has a user but no host.
+  const withHost = text.replace(/^(postgres(?:ql)?:\/\/[^/]*@)\//, '$1localhost/');
+  if (!URL.canParse(withHost) || !schemes.some((scheme) => text.startsWith(`${scheme}://`))) return false;
+  const { pathname, searchParams } = new URL(withHost);
+  return !text.includes('#') && ![pathname, ...searchParams.keys()].some((part) => part.includes('@'));
+}
+
+function connectionUrl(...schemes: string[]): z.ZodString {
+  return z
+    .string()
+    .refine((text) => isConnectionUrl(text, schemes))
+    .describe(`${url(...schemes).description}; in a password, write # as %23, / as %2F and ? as %3F`);
 }
 
 function isOrigin(text: string): boolean {
@@ -58,12 +79,16 @@ const flag = z.union([z.boolean(), z.stringbool()]).describe('true or false');
 const duration = whole(1, 2_000_000_000);
 
 const settingsSchema = z.strictObject({
-  host: text.default('127.0.0.1'),
+  host: z
+    .string()
+    .refine((host) => /^[\w.-]+$/.test(host) || ipaddr.IPv6.isValid(host))
+    .describe('an address or a name, without a scheme or a port, such as 0.0.0.0, :: or localhost')
+    .default('127.0.0.1'),
   port: whole(0, 65535).default(4780),
   dataDir: text.default('./surehook-data'),
-  databaseUrl: url('postgres', 'postgresql').optional(),
+  databaseUrl: connectionUrl('postgres', 'postgresql').optional(),
   databasePoolSize: whole(2, 100).default(8),
-  redisUrl: url('redis', 'rediss').optional(),
+  redisUrl: connectionUrl('redis', 'rediss').optional(),
   role: oneOf('all', 'api', 'worker').default('all'),
   apiKey: z
     .string()
@@ -78,8 +103,10 @@ const settingsSchema = z.strictObject({
     .optional(),
   allowNetworks: list(isNetwork, 'CIDRs separated by commas, such as 10.0.0.0/8,fd00::/8').default([]),
   allowHttp: flag.default(false),
-  egressProxy: url('http', 'https').optional(),
-  retentionDays: fromText(Number, z.number().positive().max(36_500)).describe('a number of days above 0').default(30),
+  egressProxy: connectionUrl('http', 'https').optional(),
+  retentionDays: fromText(numberLike(/^\d*\.?\d+$/), z.number().positive().max(36_500))
+    .describe('a number of days above 0, such as 30 or 0.5')
+    .default(30),
   opsAlertUrl: url('https', 'http').optional(),
   opsAlertFormat: oneOf('slack', 'discord').optional(),
   projection: text.optional(),

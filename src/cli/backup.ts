@@ -1,0 +1,71 @@
+import { mkdir, open, readdir, rename, rm, rmdir, stat, writeFile } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { messageOf } from '../common/errors.js';
+import { KEY_FILES } from '../common/generated-keys.js';
+import type { Settings } from '../common/settings.js';
+import { copySnapshot, holdSnapshot } from '../storage/sqlite/backup.js';
+import { readSession } from '../storage/sqlite/read-session.js';
+import { DATABASE_FILE } from '../storage/sqlite/sqlite-database.js';
+import { readStoreFile, requireStoreFile } from '../storage/sqlite/store-file.js';
+import { readSettings } from './environment.js';
+import { badInput, EXIT, Failure } from './failure.js';
+import { interruption } from './interruption.js';
+import { note, Progress, print, printJson } from './output.js';
+import { existingKey, provenCipher } from './store-keys.js';
+
+const PARTIAL_FILE = `${DATABASE_FILE}.partial`;
+
+async function sync(path: string): Promise<void> {
+  const handle = await open(path);
+  await handle.sync().finally(() => handle.close());
+}
+
+async function writeKeys(settings: Settings, folder: string): Promise<void> {
+  for (const name of ['apiKey', 'encryptionKey'] as const) {
+    const key = existingKey(settings, name);
+    if (key) await writeFile(join(folder, KEY_FILES[name]), `${key}\n`, { mode: 0o600, flush: true });
+  }
+}
+
+/** The database gets its name last, so a folder that has one holds a whole backup. */
+async function fill(folder: string, settings: Settings, withKeys: boolean, signal: AbortSignal): Promise<void> {
+  const partial = join(folder, PARTIAL_FILE);
+  const progress = new Progress('Copying');
+  await readStoreFile(settings.dataDir, async (store) => {
+    holdSnapshot(store);
+    if (withKeys) await provenCipher(settings, readSession(store));
+    await copySnapshot(store, partial, (done, total) => {
+      signal.throwIfAborted();
+      progress.show(done, total);
+    });
+  }).finally(() => progress.end());
+  if (withKeys) await writeKeys(settings, folder);
+  await sync(partial);
+  await rename(partial, join(folder, DATABASE_FILE));
+  // Windows cannot sync a folder.
+  if (process.platform !== 'win32') for (const each of [folder, dirname(folder)]) await sync(each);
+}
+
+export async function backup(folder: string, { keys, json }: { keys: boolean; json?: boolean }): Promise<void> {
+  const { settings, warnings } = readSettings(['dataDir', 'databaseUrl', 'apiKey', 'encryptionKey']);
+  note(warnings);
+  if (settings.databaseUrl) throw badInput('This store is in PostgreSQL. Back it up with: pg_dump --schema=surehook');
+  requireStoreFile(settings.dataDir);
+  const isNew = (await mkdir(folder, { recursive: true, mode: 0o700 })) !== undefined;
+  if ((await readdir(folder)).length > 0) throw badInput(`${folder} is not empty. Name a new folder.`);
+  const signal = interruption();
+  try {
+    await fill(folder, settings, keys, signal);
+  } catch (error) {
+    for (const file of [PARTIAL_FILE, ...Object.values(KEY_FILES)]) await rm(join(folder, file), { force: true });
+    if (isNew) await rmdir(folder).catch(() => undefined);
+    if (signal.aborted) throw new Failure('Interrupted. No backup was made.', EXIT.interrupted);
+    throw new Failure(`No backup was made. ${messageOf(error)}`);
+  }
+  const { size: bytes } = await stat(join(folder, DATABASE_FILE));
+  if (json) return printJson({ folder, bytes, keys });
+  const what = `${(bytes / 1e6).toFixed(1)} MB, ${keys ? 'with its keys' : 'without keys'}`;
+  await print(
+    `Saved the store in ${folder} (${what}). To restore it, serve a copy of that folder as SUREHOOK_DATA_DIR.`,
+  );
+}

@@ -1,0 +1,55 @@
+import { type Command, InvalidArgumentError } from 'commander';
+import type { Fields } from '../context.js';
+import { badInput } from '../failure.js';
+import { decimal, json, wholeNumber, wholeNumbers, words } from '../flags.js';
+
+const RETRY_FIELDS = ['max_attempts', 'base_ms', 'factor', 'max_delay_ms', 'give_up_on'];
+
+function header(text: string, earlier: Record<string, string> = {}): Record<string, string> {
+  const [, name, value = ''] = /^([^:]+):(.*)$/s.exec(text) ?? [];
+  if (!name) throw new InvalidArgumentError('It must be like "Name: value".');
+  return { ...earlier, [name.trim()]: value.trim() };
+}
+
+export function withRetryFlags(command: Command): Command {
+  return command
+    .option('--max-attempts <count>', 'attempts before a dead letter (default: 15)', wholeNumber)
+    .option('--base-ms <ms>', 'the longest first wait (default: 5000)', wholeNumber)
+    .option('--factor <number>', 'how much each wait grows (default: 3)', decimal)
+    .option('--max-delay-ms <ms>', 'the longest wait (default: 12 hours)', wholeNumber)
+    .option('--give-up-on <statuses>', 'statuses that make a dead letter at once', wholeNumbers);
+}
+
+export function withEndpointFlags(command: Command): Command {
+  return withRetryFlags(command)
+    .option('--description <text>', 'a note for people')
+    .option('--event-types <types>', 'names or prefixes such as order.* (default: all)', words)
+    .option('--filter <json>', 'conditions on data: [{"path": "total", "op": "gt", "value": 100}]', json)
+    .option('--secret <secret>', 'bring an existing secret')
+    .option('--signing <scheme>', 'standard, ed25519 or hex (default: standard)')
+    .option('--hex-header <name>', 'sign with the hex scheme, in this header')
+    .option('--hex-prefix <text>', 'what precedes the hex signature, such as sha256=')
+    .option('--header <header>', '"Name: value", once for each; they replace all earlier ones', header)
+    .option('--timeout-ms <ms>', 'the deadline of an attempt (default: 15000)', wholeNumber)
+    .option('--max-concurrency <count>', 'requests in flight (default: 64)', wholeNumber)
+    .option('--rate-limit <count>', 'requests a second', wholeNumber)
+    .option('--ordered', 'one at a time for each ordering key')
+    .option('--no-ordered', 'in any order (default)')
+    .option('--circuit-breaker', 'wait, spending no attempts, while the receiver is down (default)')
+    .option('--no-circuit-breaker', 'spend attempts even then');
+}
+
+/** Nests the flat flags as the API wants them. */
+export function toEndpointFields({ signing, hex_header, hex_prefix, header, reset = [], ...flags }: Fields): Fields {
+  const scheme = signing ?? ((hex_header ?? hex_prefix) !== undefined ? 'hex' : undefined);
+  if (scheme === 'hex' && !hex_header) throw badInput('The hex scheme needs --hex-header.');
+  const resets = (reset as string[]).map((name) => [name.replaceAll('-', '_'), null]);
+  const entries = [...resets, ...Object.entries(flags)];
+  const isRetry = ([name]: unknown[]): boolean => RETRY_FIELDS.includes(name as string);
+  return {
+    ...Object.fromEntries(entries.filter((entry) => !isRetry(entry))),
+    ...(entries.some(isRetry) && { retry: Object.fromEntries(entries.filter(isRetry)) }),
+    ...(scheme !== undefined && { signing: { scheme, header: hex_header, prefix: hex_prefix } }),
+    ...(header && { headers: header }),
+  };
+}

@@ -1,0 +1,100 @@
+import type { Command } from 'commander';
+import { type Context, withNode } from '../context.js';
+import { badInput, EXIT } from '../failure.js';
+import { addList, wholeNumber, withExamples, withTimeRange, words } from '../flags.js';
+import { counted, note } from '../output.js';
+import { toEndpointFields, withEndpointFlags } from './endpoint-flags.js';
+
+const STATUS_CHANGES = {
+  pause: ['paused', 'keep its deliveries waiting'],
+  resume: ['active', 'send again, after a pause or being disabled'],
+  disable: ['disabled', 'make its deliveries dead letters'],
+} as const;
+
+async function create(context: Context, url: string): Promise<void> {
+  await context.show(await context.client.endpoints.create({ url, ...toEndpointFields(context.fields) }));
+  if (!context.json) note('Keep the secret: it is not shown again.');
+}
+
+async function update(context: Context, id: string): Promise<void> {
+  const changes = toEndpointFields(context.fields);
+  if (Object.keys(changes).length === 0) throw badInput('Name something to change. --help lists the flags.');
+  await context.show(await context.client.endpoints.update(id, changes));
+}
+
+async function test(context: Context, id: string): Promise<void> {
+  const attempt = await context.client.endpoints.test(id);
+  if (!attempt.success) process.exitCode = EXIT.failed;
+  await context.show(attempt);
+}
+
+async function backfill(context: Context, id: string): Promise<void> {
+  const { client, fields } = context;
+  if (!fields.since) throw badInput('Say how far back with --since, such as --since 2h.');
+  const answer = await client.endpoints.backfill(id, fields);
+  await context.follow(answer.task_id, 'Backfilling');
+  await context.say(answer, `${fields.dry_run ? 'Would queue' : 'Queued'} ${counted(answer.count, 'event')}.`);
+}
+
+export function addEndpointCommands(program: Command): void {
+  const group = program.command('endpoints').description('register, change and test receivers');
+  withExamples(
+    group,
+    'endpoints create https://example.com/hooks --tenant acme --event-types "order.*"',
+    'endpoints update ep_… --max-attempts 5 --reset rate-limit',
+    'endpoints test ep_…',
+  );
+  const add = (name: string, description: string): Command =>
+    group.command(name).description(description).argument('<id>', "the endpoint's id");
+
+  addList(group, 'list endpoints')
+    .option('--tenant <tenant>', "only this tenant's")
+    .option('--status <status>', 'active, paused or disabled')
+    .option('--tripped', 'only those whose circuit is not closed')
+    .action(
+      withNode((context) => context.list(context.client.endpoints.list, ['id', 'status', 'circuit', 'tenant', 'url'])),
+    );
+  withEndpointFlags(
+    group
+      .command('create')
+      .description('register an endpoint, and show its secret')
+      .argument('<url>', 'where webhooks go')
+      .option('--tenant <tenant>', 'whose events it gets (default: default)')
+      .option('--format <format>', 'json, slack or discord (default: json)'),
+  ).action(withNode(create));
+  add('get', 'show an endpoint').action(
+    withNode(async (context, id: string) => context.show(await context.client.endpoints.get(id))),
+  );
+  withEndpointFlags(
+    add('update', 'change what the flags name')
+      .option('--url <url>', 'where webhooks go')
+      .option('--reset <fields>', 'give these their defaults, such as filter,headers,retry', words),
+  ).action(withNode(update));
+  for (const [name, [status, description]] of Object.entries(STATUS_CHANGES)) {
+    add(name, description).action(
+      withNode(async (context, id: string) =>
+        context.say(await context.client.endpoints.update(id, { status }), `${id} is ${status}.`),
+      ),
+    );
+  }
+  add('delete', 'delete an endpoint, and cancel what is pending').action(
+    withNode(async (context, id: string) => context.remove(id, context.client.endpoints.delete)),
+  );
+  add('test', 'send it a test event; fails unless it answers 2xx').action(withNode(test));
+  add('rotate-secret', 'replace its secret, with an overlap')
+    .option('--secret <secret>', 'bring the new secret')
+    .option('--overlap-seconds <seconds>', 'how long the old one also signs (default: a day)', wholeNumber)
+    .action(
+      withNode(async (context, id: string) =>
+        context.show(await context.client.endpoints.rotateSecret(id, context.fields)),
+      ),
+    );
+  add('retry-now', 'make all its pending deliveries due').action(
+    withNode(async (context, id: string) =>
+      context.say(await context.client.endpoints.retryNow(id), `The pending deliveries of ${id} are due.`),
+    ),
+  );
+  withTimeRange(add('backfill', 'deliver the retained events that it never had'))
+    .option('--dry-run', 'only count')
+    .action(withNode(backfill));
+}

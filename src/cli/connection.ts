@@ -1,0 +1,51 @@
+import { join } from 'node:path';
+import { type Client, createClient } from '../client/index.js';
+import { messageOf } from '../common/errors.js';
+import { KEY_FILES, readKeyFile } from '../common/generated-keys.js';
+import type { Settings } from '../common/settings.js';
+import { readSettings } from './environment.js';
+import { badInput, EXIT, Failure } from './failure.js';
+import { note } from './output.js';
+
+const LOOPBACK_URL = /^https?:\/\/(localhost|127(\.\d+){3}|\[::1\])(:\d+)?(\/|$)/;
+const LOOPBACK_FOR: Record<string, string> = { '0.0.0.0': '127.0.0.1', '::': '::1' };
+
+export interface NodeAddress {
+  url: string;
+  apiKey: string;
+}
+
+function localUrl({ host, port }: Settings): string {
+  const name = LOOPBACK_FOR[host] ?? host;
+  return `http://${name.includes(':') ? `[${name}]` : name}:${port}`;
+}
+
+export function urlOf(settings: Settings, flag?: string): string {
+  return flag ?? settings.url ?? localUrl(settings);
+}
+
+/** The key in the data folder is the local node's, so it is sent to no other machine. */
+export function keyFor(url: string, settings: Settings): string {
+  const isLocal = url === localUrl(settings) || LOOPBACK_URL.test(url);
+  const apiKey = settings.apiKey ?? (isLocal ? readKeyFile(settings.dataDir, 'apiKey') : undefined);
+  if (apiKey) return apiKey;
+  const file = join(settings.dataDir, KEY_FILES.apiKey);
+  const otherwise = isLocal ? `, or run this where "surehook serve" has made ${file}` : '';
+  throw new Failure(`No API key for the node. Set SUREHOOK_API_KEY${otherwise}.`, EXIT.refusedKey);
+}
+
+export function findNode(flag?: string): NodeAddress {
+  const { settings, warnings } = readSettings(['url', 'host', 'port', 'apiKey', 'dataDir']);
+  note(warnings);
+  const url = urlOf(settings, flag);
+  return { url, apiKey: keyFor(url, settings) };
+}
+
+/** With one retry unless told otherwise, so that a person hears at once that the node is not there. */
+export function connect(node: NodeAddress, retries = 1): Client {
+  try {
+    return createClient({ ...node, retries });
+  } catch (error) {
+    throw badInput(`Cannot use this node: its ${messageOf(error)}.`);
+  }
+}

@@ -1,0 +1,104 @@
+import type { Command } from 'commander';
+import type { Client, Page } from '../client/index.js';
+import { jsonText, note, Progress, print, printJson, write } from './output.js';
+import { type Columns, printRecord, Table } from './table.js';
+
+const LARGEST_PAGE = 250;
+const DEFAULT_ROWS = 50;
+const TASK_POLL_MS = 200;
+
+export interface GlobalFlags {
+  json?: boolean;
+  node?: string;
+}
+
+// biome-ignore lint/suspicious/noExplicitAny: the node checks every field, and names the one that is wrong
+export type Fields = any;
+
+/** The subcommand's flags under the API's names: `--event-type` is `event_type`. */
+export function fieldsOf(command: Command): Fields {
+  const snakeCase = (name: string): string => name.replace(/[A-Z]/g, '_$&').toLowerCase();
+  return Object.fromEntries(Object.entries(command.opts()).map(([name, value]) => [snakeCase(name), value]));
+}
+
+/** What a subcommand that talks to a node works with. */
+export class Context {
+  constructor(
+    readonly client: Client,
+    /** The same node, for work that should outlast its restart. */
+    readonly patientClient: Client,
+    readonly fields: Fields,
+    readonly json: boolean,
+  ) {}
+
+  /** The API's answer for a script, a sentence for a person. */
+  say(answer: unknown, sentence: string | string[]): Promise<void> {
+    return this.json ? printJson(answer) : print(sentence);
+  }
+
+  show(record: object): Promise<void> {
+    return this.json ? printJson(record) : printRecord(record);
+  }
+
+  async remove(id: string, remove: (id: string) => Promise<unknown>): Promise<void> {
+    await remove(id);
+    await this.say({ id, deleted: true }, `Deleted ${id}.`);
+  }
+
+  /** A record, and below it a table of the list that is one of its fields. */
+  async showWith<Name extends string, Item>(
+    record: Record<Name, Item[]>,
+    list: Name,
+    columns: Columns<Item>,
+  ): Promise<void> {
+    if (this.json) return printJson(record);
+    await printRecord({ ...record, [list]: undefined });
+    if (record[list].length > 0) await print('');
+    await new Table(columns).add(record[list]);
+  }
+
+  /** Reads as many pages as `--limit` or `--all` asks for. With `--json` they make one page of the API's form. */
+  async list<Item>(readPage: (query: Fields) => Promise<Page<Item>>, columns: Columns<Item>): Promise<void> {
+    const { all, limit = all ? Infinity : DEFAULT_ROWS, ...query } = this.fields;
+    const table = new Table(columns);
+    let cursor: string | null | undefined = query.cursor;
+    let shown = 0;
+    do {
+      const page = await readPage({ ...query, cursor, limit: Math.min(limit - shown, LARGEST_PAGE) });
+      if (!this.json) await table.add(page.data);
+      else if (page.data.length > 0) await write((shown ? ',' : '{"data":[') + page.data.map(jsonText).join());
+      shown += page.data.length;
+      cursor = page.next_cursor;
+    } while (cursor !== null && shown < limit);
+    if (this.json) await write(`${shown ? '' : '{"data":['}],"next_cursor":${jsonText(cursor)}}\n`);
+    else if (shown === 0) note('None.');
+    else if (cursor !== null) note(`There may be more: add --all, or --cursor ${cursor}`);
+  }
+
+  /** Waits for work that the node does in steps. It goes on there if the command is stopped. */
+  async follow(taskId: string | null, label: string): Promise<void> {
+    const progress = new Progress(label);
+    while (taskId) {
+      const { done, total, finished } = await this.patientClient.tasks.get(taskId);
+      if (finished) break;
+      progress.show(done, total ?? done);
+      await new Promise((resolve) => setTimeout(resolve, TASK_POLL_MS));
+    }
+    progress.end();
+  }
+}
+
+/** An action that gets a context and the subcommand's arguments. The client and the settings load only now. */
+export function withNode<Args extends unknown[]>(
+  run: (context: Context, ...args: Args) => Promise<unknown>,
+): (this: Command) => Promise<void> {
+  return async function () {
+    const { connect, findNode } = await import('./connection.js');
+    const { json = false, node } = this.optsWithGlobals<GlobalFlags>();
+    const address = findNode(node);
+    await run(
+      new Context(connect(address), connect(address, 10), fieldsOf(this), json),
+      ...(this.processedArgs as Args),
+    );
+  };
+}

@@ -1,0 +1,113 @@
+import { accessSync } from 'node:fs';
+import { SECOND, systemClock } from '../../common/clock.js';
+import { messageOf } from '../../common/errors.js';
+import { apiKeyOf, cipherOf } from '../../common/generated-keys.js';
+import type { Settings } from '../../common/settings.js';
+import type { HealthReport } from '../../ops/health-report.js';
+import { checkProviders } from '../../sources/prices/check-providers.js';
+import { checkRpc } from '../../sources/soroban/check-rpc.js';
+import { connect, keyFor, urlOf } from '../connection.js';
+import type { GlobalFlags } from '../context.js';
+import { readSettings } from '../environment.js';
+import { badInput, EXIT, toFailure } from '../failure.js';
+import { printJson } from '../output.js';
+import { Table } from '../table.js';
+import { attempt, type Check, verdict } from './check.js';
+import { type Contacts, checkStore } from './store.js';
+
+const PATIENCE_MS = 5 * SECOND;
+const NODE_STATUS = { ok: 'ok', degraded: 'warning', unhealthy: 'failed' } as const;
+
+interface DoctorFlags extends GlobalFlags {
+  rpc?: string;
+  contract?: string;
+}
+
+function checkSettings(settings: Settings, warnings: string[]): Promise<Check[]> {
+  return attempt('Settings', async () => {
+    // With PostgreSQL these generate nothing, and throw if the key is not set.
+    if (settings.databaseUrl) for (const requireKey of [apiKeyOf, cipherOf]) requireKey(settings);
+    if (settings.projection) accessSync(settings.projection);
+    if (warnings.length === 0) return [verdict('Settings', true, 'All are valid.')];
+    return warnings.map((detail) => ({ name: 'Settings', status: 'warning', detail }));
+  });
+}
+
+async function checkRedis(url: string): Promise<Check[]> {
+  const { RedisLink } = await import('../../cluster/broadcast-redis.js');
+  const ended = new AbortController();
+  // One capped stream for all runs, which no node reads.
+  const link = new RedisLink(url, 'surehook:doctor:hints', { onMessage: () => undefined, onError: () => undefined });
+  try {
+    const isUp = await Promise.race([link.open(), systemClock.sleep(PATIENCE_MS, ended.signal)]);
+    return [verdict('Redis', isUp === true, isUp ? 'It takes writes to a stream.' : 'It does not answer.')];
+  } finally {
+    ended.abort();
+    link.close();
+  }
+}
+
+/** A local node need not be running yet. One that was named must be. */
+async function checkNode(settings: Settings, flag: string | undefined): Promise<Check[]> {
+  const url = urlOf(settings, flag).replace(/(\/api\/v1)?\/*$/, '');
+  let response: Response;
+  try {
+    response = await fetch(`${url}/health`, { redirect: 'manual', signal: AbortSignal.timeout(PATIENCE_MS) });
+  } catch (error) {
+    const detail = `None answers at ${url} (${messageOf((error as Error).cause ?? error)}).`;
+    return [{ name: 'Node', status: (flag ?? settings.url) ? 'failed' : 'skipped', detail }];
+  }
+  const health = (await response.json().catch(() => undefined)) as HealthReport | undefined;
+  if (!health?.problems) return [verdict('Node', false, `Another program answers at ${url}.`)];
+  const detail = [`${url} is ${health.status}.`, ...health.problems].join(' ');
+  const key = await attempt('API key', async () => {
+    const { keys } = connect({ url, apiKey: keyFor(url, settings) });
+    const { role } = await keys.me().catch((error: unknown) => Promise.reject(toFailure(error)));
+    return [verdict('API key', true, `The node takes it, with the role ${role}.`)];
+  });
+  return [{ name: 'Node', status: NODE_STATUS[health.status], detail }, ...key];
+}
+
+async function checkRpcs({ rpcs }: Contacts, { rpc, contract }: DoctorFlags): Promise<Check[]> {
+  const targets = new Map(rpcs.map((target) => [target.url, target]));
+  if (rpc !== undefined) targets.set(rpc, { source: '', url: rpc, contract });
+  if (targets.size === 0) return [{ name: 'RPC', status: 'skipped', detail: 'No source is reading, and no --rpc.' }];
+  const checks: Check[] = [];
+  for (const { source, url, contract } of targets.values()) {
+    for (const { name, ok, detail } of await checkRpc(url, contract))
+      checks.push(verdict(name, ok, source ? `${source}: ${detail}` : detail));
+  }
+  return checks;
+}
+
+async function checkPrices(settings: Settings, { assets }: Contacts): Promise<Check[]> {
+  const checks = (await checkProviders(settings, assets)).map(({ source, ok, message }) =>
+    verdict(source, ok, message),
+  );
+  return checks.length > 0 ? checks : [{ name: 'Prices', status: 'skipped', detail: 'No provider is in use.' }];
+}
+
+async function checkAll(flags: DoctorFlags): Promise<Check[]> {
+  const { settings, warnings } = readSettings();
+  const { redisUrl } = settings;
+  const contacts: Contacts = { rpcs: [], assets: [] };
+  const store = await checkStore(settings, contacts);
+  const checks = await Promise.all([
+    checkSettings(settings, warnings),
+    store,
+    redisUrl ? attempt('Redis', () => checkRedis(redisUrl)) : [],
+    checkNode(settings, flags.node),
+    checkRpcs(contacts, flags),
+    checkPrices(settings, contacts),
+  ]);
+  return checks.flat();
+}
+
+/** Contacts only what the settings, the store or the flags name. */
+export async function doctor(flags: DoctorFlags): Promise<void> {
+  if (flags.contract !== undefined && flags.rpc === undefined) throw badInput('--contract needs --rpc.');
+  const checks = await attempt('Settings', () => checkAll(flags));
+  const ok = checks.every((check) => check.status !== 'failed');
+  if (!ok) process.exitCode = EXIT.failed;
+  await (flags.json ? printJson({ ok, checks }) : new Table<Check>(['status', 'name', 'detail']).add(checks));
+}

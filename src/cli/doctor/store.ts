@@ -1,0 +1,89 @@
+import { accessSync, constants, existsSync, statfsSync, statSync } from 'node:fs';
+import { dirname, resolve } from 'node:path';
+import { formatId } from '../../common/ids.js';
+import { createLogger } from '../../common/logger.js';
+import type { Settings } from '../../common/settings.js';
+import { type Listing, readAssets } from '../../sources/prices/assets.js';
+import { settingsOf } from '../../sources/soroban/fields.js';
+import type { Session } from '../../storage/database.js';
+import { appliedMigrations, MIGRATIONS } from '../../storage/migrate.js';
+import { openDatabase } from '../../storage/open.js';
+import { readServerFacts } from '../../storage/postgres/server-facts.js';
+import { readAllSources } from '../../storage/source-store.js';
+import { readSession } from '../../storage/sqlite/read-session.js';
+import { hasStoreFile, readStoreFile } from '../../storage/sqlite/store-file.js';
+import { counted } from '../output.js';
+import { provenCipher } from '../store-keys.js';
+import { attempt, type Check, verdict } from './check.js';
+
+const LITTLE_SPACE = 500e6;
+
+/** The outside services that the store tells a node to call. */
+export interface Contacts {
+  rpcs: { source: string; url: string; contract: string | undefined }[];
+  assets: Listing[];
+}
+
+async function checkContents(settings: Settings, store: Session, contacts: Contacts): Promise<Check[]> {
+  const pending = MIGRATIONS.length - (await appliedMigrations(store)).length;
+  if (pending > 0) return [verdict('Migrations', true, `The next start applies ${counted(pending, 'migration')}.`)];
+  contacts.assets = await readAssets(store);
+  const secrets = await attempt('Secrets', async () => {
+    const cipher = await provenCipher(settings, store);
+    for (const source of await readAllSources(store)) {
+      if (!cipher || !source.rpc_url || source.paused) continue;
+      const [contract] = settingsOf(source).contract_ids;
+      contacts.rpcs.push({ source: formatId('src', source.key), url: cipher.open(source.rpc_url), contract });
+    }
+    return [verdict('Secrets', true, 'All that are stored can be opened.')];
+  });
+  return [verdict('Migrations', true, pending < 0 ? 'A later release has migrated it.' : 'Up to date.'), ...secrets];
+}
+
+function checkFolder(dataDir: string): Check[] {
+  let nearest = resolve(dataDir);
+  while (!existsSync(nearest)) nearest = dirname(nearest);
+  if (!statSync(nearest).isDirectory()) return [verdict('Database', false, `${nearest} is not a folder.`)];
+  accessSync(nearest, constants.W_OK);
+  const { bavail, bsize } = statfsSync(nearest);
+  const isNew = !hasStoreFile(dataDir);
+  const where = isNew ? `The first start makes a SQLite store in ${dataDir}` : `SQLite in ${dataDir}`;
+  const detail = `${where}, with ${((bavail * bsize) / 1e9).toFixed(1)} GB free.`;
+  const checks: Check[] = [{ name: 'Database', status: bavail * bsize < LITTLE_SPACE ? 'warning' : 'ok', detail }];
+  if (!isNew && process.platform !== 'win32' && statSync(dataDir).mode & 0o077) {
+    checks.push({
+      name: 'Database',
+      status: 'warning',
+      detail: `Others can open the folder. Run: chmod 700 ${dataDir}`,
+    });
+  }
+  return checks;
+}
+
+async function checkSqlite(settings: Settings, contacts: Contacts): Promise<Check[]> {
+  const folder = checkFolder(settings.dataDir);
+  if (!hasStoreFile(settings.dataDir)) return folder;
+  return [
+    ...folder,
+    ...(await readStoreFile(settings.dataDir, (file) => checkContents(settings, readSession(file), contacts))),
+  ];
+}
+
+async function checkPostgres(settings: Settings, contacts: Contacts): Promise<Check[]> {
+  const database = await openDatabase(settings, await createLogger('silent'));
+  try {
+    const { version, isStandby, unsafeSettings } = await readServerFacts(database);
+    const risks = unsafeSettings.map((name): Check => {
+      return { name: 'Database', status: 'warning', detail: `${name} is off, so a crash can lose accepted events.` };
+    });
+    const what = `PostgreSQL ${version}${isStandby ? ' is a standby. Name the primary' : ''}.`;
+    return [verdict('Database', !isStandby, what), ...risks, ...(await checkContents(settings, database, contacts))];
+  } finally {
+    await database.close();
+  }
+}
+
+/** Only reads, so a node may be running on the store. Fills in `contacts`. */
+export function checkStore(settings: Settings, contacts: Contacts): Promise<Check[]> {
+  return attempt('Database', () => (settings.databaseUrl ? checkPostgres : checkSqlite)(settings, contacts));
+}

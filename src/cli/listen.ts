@@ -1,0 +1,123 @@
+import { once } from 'node:events';
+import { createServer, type IncomingMessage, type Server } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { buffer } from 'node:stream/consumers';
+import type { Command } from 'commander';
+import { ApiError, VerificationError, type VerifyOptions, verify } from '../client/index.js';
+import { messageOf } from '../common/errors.js';
+import { MAX_BATCH_BYTES } from '../common/limits.js';
+import { toEndpointFields } from './commands/endpoint-flags.js';
+import { type Fields, fieldsOf, type GlobalFlags } from './context.js';
+import { badInput, Failure } from './failure.js';
+import { interruption } from './interruption.js';
+import { cellText, note, print, printJson } from './output.js';
+
+const DESCRIPTION = 'surehook listen';
+
+interface Registration {
+  secret: string;
+  about: string;
+  remove(): Promise<void>;
+}
+
+/** Verifies requests, and fails as many as it was asked to. */
+class Receiver {
+  private readonly options: VerifyOptions;
+  private failed = 0;
+
+  constructor(
+    private readonly secret: string,
+    private readonly flags: Fields,
+    private readonly json: boolean,
+  ) {
+    const { hex_header: header, hex_prefix: prefix } = flags;
+    this.options = { exactData: true, hex: header ? { header, prefix } : undefined };
+    try {
+      verify('', { 'webhook-id': '-', 'webhook-timestamp': '0' }, secret, this.options);
+    } catch (error) {
+      if (error instanceof TypeError) throw badInput('--secret must be whsec_… or whpk_…, or go with --hex-header.');
+    }
+  }
+
+  /** Prints the request, and gives the status to answer with. */
+  async take({ headers }: IncomingMessage, body: Buffer): Promise<number> {
+    const received_at = new Date().toISOString();
+    try {
+      const webhook = verify(body, headers, this.secret, this.options);
+      const status = this.failed++ < this.flags.fail ? this.flags.fail_status : 200;
+      const { id, type, data } = webhook;
+      if (this.json) await printJson({ received_at, status, verified: true, webhook });
+      else await print([received_at, status, 'verified', cellText(id), cellText(type), cellText(data)].join('  '));
+      return status;
+    } catch (error) {
+      if (!(error instanceof VerificationError)) throw error;
+      if (this.json) await printJson({ received_at, status: 401, verified: false, error: error.message });
+      else await print(`${received_at}  401  REFUSED  ${error.message}`);
+      return 401;
+    }
+  }
+}
+
+async function register(url: string, node: string | undefined, fields: Fields): Promise<Registration> {
+  const { connect, findNode } = await import('./connection.js');
+  const { endpoints } = connect(findNode(node));
+  // A receiver that was killed on this port has left its endpoint, whose secret is lost.
+  const { data: earlier } = await endpoints.list({ tenant: fields.tenant, limit: 250 });
+  for (const left of earlier) if (left.url === url && left.description === DESCRIPTION) await endpoints.delete(left.id);
+  const { id, tenant, secret } = await endpoints
+    .create({ url, description: DESCRIPTION, ...toEndpointFields(fields) })
+    .catch((error: unknown) => {
+      const isGuarded = error instanceof ApiError && error.details?.[0]?.field === 'url';
+      throw isGuarded ? new Failure('The node may not call this machine. Start it with: surehook serve --dev') : error;
+    });
+  const remove = (): Promise<void> =>
+    endpoints.delete(id).then(
+      () => note(`Deleted ${id}.`),
+      (error: unknown) => note(`Could not delete ${id}: ${messageOf(error)}`),
+    );
+  return { secret, remove, about: ` as ${id}, for the tenant ${tenant}` };
+}
+
+/** Ends at a signal, or when standard output has closed. */
+function receive(server: Server, receiver: Receiver, signal: AbortSignal): Promise<void> {
+  return new Promise((resolve, reject) => {
+    if (signal.aborted) resolve();
+    signal.addEventListener('abort', () => resolve());
+    server.on('request', (request, response) => {
+      if (!(Number(request.headers['content-length'] ?? 0) <= MAX_BATCH_BYTES))
+        return void response.writeHead(413).end();
+      buffer(request).then(
+        (body) => receiver.take(request, body).then((status) => response.writeHead(status).end(), reject),
+        () => response.destroy(),
+      );
+    });
+  });
+}
+
+export async function listen(command: Command): Promise<void> {
+  const { json = false, node } = command.optsWithGlobals<GlobalFlags>();
+  const flags = fieldsOf(command);
+  const { port, fail, fail_status, secret, hex_header, hex_prefix, ...endpointFields } = flags;
+  const [misplaced] = secret === undefined ? [] : Object.keys(endpointFields);
+  if (misplaced)
+    throw badInput(
+      `--${misplaced.replaceAll('_', '-')} is for an endpoint that listen registers itself. Leave out it or --secret.`,
+    );
+  const signal = interruption();
+  const server = createServer().listen(port, '127.0.0.1');
+  await once(server, 'listening').catch((error: unknown) => {
+    throw new Failure(`Cannot listen on port ${port} (${messageOf(error)}). Choose another with --port.`);
+  });
+  const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}/`;
+  let own: Registration | undefined;
+  try {
+    if (secret === undefined) own = await register(url, node, { ...endpointFields, hex_header, hex_prefix });
+    const receiving = receive(server, new Receiver(own?.secret ?? secret, flags, json), signal);
+    note(`Listening on ${url}${own?.about ?? ''}. Ctrl-C stops.`);
+    await receiving;
+  } finally {
+    await own?.remove();
+    server.close();
+    server.closeAllConnections();
+  }
+}

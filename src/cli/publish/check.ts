@@ -1,0 +1,94 @@
+import { fieldError, SurehookError } from '../../common/errors.js';
+import { DEFAULT_TENANT, SYSTEM_TENANT } from '../../common/names.js';
+import type { Envelope } from '../../events/envelope.js';
+import { badInput } from '../failure.js';
+import { counted, Progress } from '../output.js';
+import { eventOn, fitsWith, tooLarge } from './event-line.js';
+import { KeyLedger } from './key-ledger.js';
+import { type InputFile, type Line, LineReader } from './lines.js';
+
+const PROBLEMS_SHOWN = 10;
+
+export interface Tenants {
+  /** For lines that name none. */
+  given: string | undefined;
+  /** The only one that the key may publish for. */
+  ofKey: string | null;
+}
+
+export interface Summary {
+  events: number;
+  checksum: number;
+}
+
+/** The first few by line, and how many there are. */
+class Problems {
+  count = 0;
+  private first: { line: number; message: string }[] = [];
+
+  add(line: number, message: string): void {
+    this.count++;
+    this.first = [...this.first, { line, message }].sort((a, b) => a.line - b.line).slice(0, PROBLEMS_SHOWN);
+  }
+
+  describe(): string[] {
+    const lines = this.first.map(({ line, message }) => `Line ${line}: ${message.replace(/^body: /, '')}`);
+    return [...lines, `${counted(this.count, 'line is', 'lines are')} wrong. Nothing was published.`];
+  }
+}
+
+/** Where the whole file is of another kind, one sentence says more than a fault in every line. */
+function refuseOtherKinds({ bytes }: Line): void {
+  const start = bytes?.toString('utf8', 0, 4096).trim() ?? '';
+  if (start.includes('\0')) throw badInput('The file is UTF-16, or no text at all. Save it as UTF-8.');
+  if (start.startsWith('[')) throw badInput(`The file is an array. Give each event a line, as "jq -c '.[]'" does.`);
+  if (start === '{') throw badInput('The file spreads an event over lines. Give each one line, as "jq -c ." does.');
+  if (/\}\s*\r\s*\{/.test(start)) throw badInput('The lines of the file end in CR alone. Save it with LF or CRLF.');
+}
+
+function admit(line: Line, { given, ofKey }: Tenants): Envelope {
+  const event = eventOn(line, given);
+  if (!fitsWith(event, null)) throw tooLarge();
+  event.tenant ??= ofKey ?? DEFAULT_TENANT;
+  if (event.tenant === SYSTEM_TENANT)
+    throw fieldError('forbidden', 'tenant', '"system" is kept for operational events');
+  if (ofKey !== null && event.tenant !== ofKey)
+    throw fieldError('forbidden', 'tenant', `this key is only for "${ofKey}"`);
+  return event;
+}
+
+/** Reads the whole file, and throws unless the node would take every line. `visit` sees each of them. */
+export async function checkFile(file: InputFile, tenants: Tenants, visit: (line: Line) => void): Promise<Summary> {
+  const reader = new LineReader(file);
+  const ledger = new KeyLedger();
+  const problems = new Problems();
+  const progress = new Progress('Checking');
+  let events = 0;
+  const check = (line: Line): void => {
+    visit(line);
+    try {
+      const event = admit(line, tenants);
+      if (event.idempotencyKey !== null) ledger.add(event, line.number);
+      events++;
+    } catch (error) {
+      if (!(error instanceof SurehookError)) throw error;
+      if (events + problems.count === 0) refuseOtherKinds(line);
+      problems.add(line.number, error.message);
+    }
+  };
+  try {
+    for await (const lines of reader.groups()) {
+      lines.forEach(check);
+      await ledger.flush();
+      progress.show(reader.position, file.size);
+    }
+    await ledger.forEachConflict((line, first) =>
+      problems.add(line, `idempotency_key: is on line ${first} too, with another type, ordering key or data`),
+    );
+  } finally {
+    progress.end();
+    await ledger.close();
+  }
+  if (problems.count > 0) throw badInput(problems.describe());
+  return { events, checksum: reader.checksum };
+}

@@ -1,0 +1,98 @@
+import { randomUUID } from 'node:crypto';
+import { type FileHandle, open, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { crc32 } from 'node:zlib';
+import { OPEN_OBJECT } from '../../common/json/scanner.js';
+import { KIB, MAX_EVENT_BYTES } from '../../common/limits.js';
+import { badInput } from '../failure.js';
+
+const CHUNK_BYTES = 256 * KIB;
+const LONGEST_LINE = MAX_EVENT_BYTES + KIB;
+const LINE_FEED = 0x0a;
+const BLANK = /^\s*$/;
+
+export interface Line {
+  /** From 1, as an editor counts. */
+  number: number;
+  /** Good only until the next lines are read. Null for a line too long to be an event. */
+  bytes: Buffer | null;
+  /** Of the events before this one, and of the lines that they are on. */
+  checksum: number;
+}
+
+export interface InputFile {
+  handle: FileHandle;
+  /** When it was opened: what is appended later is neither checked nor sent. */
+  size: number;
+  modifiedMs: number;
+}
+
+/** A file without a name, which goes with the process however that ends. */
+export async function openScratchFile(): Promise<FileHandle> {
+  const path = join(tmpdir(), `surehook-${randomUUID()}`);
+  const handle = await open(path, 'wx+', 0o600);
+  await rm(path);
+  return handle;
+}
+
+async function spool(stream: AsyncIterable<Buffer>): Promise<FileHandle> {
+  const copy = await openScratchFile();
+  for await (const chunk of stream) await copy.appendFile(chunk);
+  return copy;
+}
+
+/** A pipe is copied to disk, because the input is read twice. */
+export async function openInput(path: string): Promise<InputFile> {
+  let handle = path === '-' ? await spool(process.stdin) : await open(path);
+  const kind = await handle.stat();
+  if (kind.isDirectory()) {
+    await handle.close();
+    throw badInput(`${path} is a folder. Name a JSON Lines file.`);
+  }
+  if (!kind.isFile()) handle = await spool(handle.createReadStream());
+  const { size, mtimeMs } = await handle.stat();
+  return { handle, size, modifiedMs: Math.floor(mtimeMs) };
+}
+
+/** Splits a file into the lines that are not blank, through one buffer of a fixed size. */
+export class LineReader {
+  /** How many bytes have been read. */
+  position = 0;
+  /** Of the lines so far. */
+  checksum = 0;
+  private number = 0;
+
+  constructor(private readonly file: InputFile) {}
+
+  async *groups(): AsyncGenerator<Line[]> {
+    const { handle, size } = this.file;
+    const buffer = Buffer.allocUnsafe(LONGEST_LINE + CHUNK_BYTES);
+    let kept = 0;
+    let isOverlong = false;
+    while (this.position < size) {
+      const { bytesRead } = await handle.read(buffer, kept, Math.min(CHUNK_BYTES, size - this.position), this.position);
+      if (bytesRead === 0) throw badInput('The file was cut short while it was being read.');
+      this.position += bytesRead;
+      const filled = buffer.subarray(0, kept + bytesRead);
+      const lines: Line[] = [];
+      let start = 0;
+      for (let end = filled.indexOf(LINE_FEED, kept); end >= 0; end = filled.indexOf(LINE_FEED, start)) {
+        this.add(lines, isOverlong ? null : filled.subarray(start, end));
+        isOverlong = false;
+        start = end + 1;
+      }
+      if (this.position === size) this.add(lines, isOverlong ? null : filled.subarray(start));
+      yield lines;
+      isOverlong ||= filled.length - start > LONGEST_LINE;
+      kept = isOverlong ? 0 : filled.copy(buffer, 0, start);
+    }
+  }
+
+  private add(lines: Line[], bytes: Buffer | null): void {
+    this.number++;
+    if (bytes && !bytes.includes(OPEN_OBJECT) && BLANK.test(bytes.toString())) return;
+    lines.push({ number: this.number, bytes, checksum: this.checksum });
+    if (bytes) this.checksum = crc32(bytes, (this.checksum ^ this.number) >>> 0);
+  }
+}
