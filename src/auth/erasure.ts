@@ -21,7 +21,7 @@ const REDACTED = Buffer.from(JSON.stringify({ message: 'This was about a tenant 
 /** What is left to erase. All of it was made before the erasure began, so what is made later is left alone. */
 export interface Erasure {
   tenant: string;
-  /** A key made when the erasure began. */
+  /** Above the key of everything that any node made before the erasure. */
   began: Key;
   events: KeyRange | null;
   /** The operational events that have yet to be searched for the tenant. */
@@ -91,7 +91,7 @@ export async function stepErasure(core: Core, tx: Transaction, erasure: Erasure)
 }
 
 export async function stepLeftovers(core: Core, tx: Transaction, leftovers: Leftovers): Promise<Step<Leftovers>> {
-  if (core.platform.clock.now() < leftovers.notBefore) return { done: 0, next: null };
+  if (core.platform.clock.now() < leftovers.notBefore) return { done: 0, next: leftovers, isWaiting: true };
   const { after, last } = leftovers.tombstones;
   if (after < last) {
     const end = Math.min(last, after + EVENTS_PER_STEP);

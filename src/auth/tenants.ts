@@ -1,7 +1,7 @@
 import type { TaskKind } from '../cluster/tasks.js';
 import { wakeLanes } from '../cluster/wake.js';
 import { SECOND } from '../common/clock.js';
-import { FIRST_KEY, LAST_KEY, timeOf } from '../common/keys.js';
+import { FIRST_KEY, firstKeyAt, timeOf } from '../common/keys.js';
 import { waitBriefly } from '../delivery/bulk.js';
 import type { Core } from '../delivery/core.js';
 import type { StoredSettings } from '../endpoints/endpoint.js';
@@ -12,12 +12,15 @@ import * as store from '../storage/erasure-store.js';
 import { eraseTenantRollups } from '../storage/event-type-store.js';
 import { inChunks } from '../storage/in-chunks.js';
 import { Nudge, type TaskRow } from '../storage/schema.js';
+import { deleteSourcesOf } from '../storage/source-store.js';
 import { lockRollups } from '../storage/tally-store.js';
 import { type Access, refuseSystemTenant } from './access.js';
 import { type Erasure, type Leftovers, stepErasure, stepLeftovers } from './erasure.js';
 
 /** Longer than a commit that was routed before the erasure takes to land. */
 const LEFTOVERS_AFTER_MS = 10 * SECOND;
+/** How far the clocks of two nodes may differ, since each follows the database's. */
+const CLOCK_SKEW_MS = 10;
 const TOMBSTONE: StoredSettings = {
   ...DEFAULT_SETTINGS,
   url: '',
@@ -35,13 +38,15 @@ export class Tenants {
     private readonly core: Core,
     private readonly access: Access,
   ) {
-    const { tasks } = core.platform;
+    const { tasks, hints } = core.platform;
     this.leftovers = tasks.define<Leftovers>('erase_leftovers', (tx, progress) => stepLeftovers(core, tx, progress));
     this.erasure = tasks.define<Erasure>(store.ERASURE_TASK, async (tx, progress) => {
       const step = await stepErasure(core, tx, progress);
       if (step.next === null) await this.finish(tx, progress);
       return step;
     });
+    // The name may be used again, and its event types are then news again.
+    hints.on('keys', () => core.meter.forgetTypes());
   }
 
   /** Ends its keys, endpoints and sources at once, and its history in steps. The task does not keep its name. */
@@ -50,15 +55,18 @@ export class Tenants {
     const { platform, directory } = this.core;
     const task = await platform.database.transaction(async (tx) => {
       await store.deleteWorkOf(tx, tenant);
+      await deleteSourcesOf(tx, tenant);
+      tx.afterCommit(() => platform.hints.announce('sources'));
       const tombstones = await this.buryEndpoints(tx, tenant);
       await this.access.revokeTenant(tx, tenant);
       await this.forgetEventTypes(tx, tenant);
-      const [newest, began] = [await newestEventOf(tx, tenant), platform.keys.next()];
+      const newest = await newestEventOf(tx, tenant);
+      const began = firstKeyAt(timeOf(platform.keys.next()) + CLOCK_SKEW_MS);
       const events = newest ? { after: FIRST_KEY, last: newest } : null;
       return this.erasure.start(tx, { tenant, began, events, reports: { after: FIRST_KEY, last: began }, tombstones });
     });
     await directory.refresh();
-    // The wait also outlasts the difference between nodes' clocks, so what follows the answer gets a later key.
+    // If steps remain, the wait outlasts the clocks' skew twice over, so what follows the answer gets a later key.
     return waitBriefly(platform, task);
   }
 
@@ -79,7 +87,7 @@ export class Tenants {
     // A publish that raced with the erasure may have brought a type back.
     if (!(await newestEventOf(tx, tenant))) await this.forgetEventTypes(tx, tenant);
     if (tombstones.after === tombstones.last) return;
-    const reports = { after: keysWithin({ since: timeOf(began) - LEFTOVERS_AFTER_MS }).after, last: LAST_KEY };
+    const reports = keysWithin({ since: timeOf(began) - LEFTOVERS_AFTER_MS });
     const notBefore = timeOf(began) + LEFTOVERS_AFTER_MS;
     await this.leftovers.start(tx, { notBefore, reports, tombstones });
   }

@@ -1,0 +1,107 @@
+// How to call each operation, and who may. Written from the manual, not derived from the operations under test.
+import { LONG_AGO } from './support.js';
+
+/** Real things of one tenant. Each operation that uses one up has its own. */
+export type World = Record<
+  'tenant' | 'url' | 'endpoint' | 'spareEndpoint' | 'event' | 'delivery' | 'task' | 'key' | 'alert' | 'asset',
+  string
+> & { deadLetters: string[]; source: string; spareSource: string; sourceFields: object };
+
+export interface Exercise {
+  /** The roles that may call it. */
+  roles: string[];
+  /**
+   * What a key of another tenant gets: `hidden` is 404 for the world's ids, `named` is 403 for the world's tenant,
+   * `operators` is 403 for any key with a tenant, and `shared` shows nothing of any tenant.
+   */
+  scope: 'hidden' | 'named' | 'operators' | 'shared';
+  /** For the path's one parameter. */
+  parameter?: string;
+  /** The query or the body. */
+  input?: object;
+}
+
+const ADMIN = ['admin'];
+const PUBLISH = ['admin', 'publish'];
+const MANAGE = ['admin', 'portal'];
+const READ = ['admin', 'read', 'portal'];
+const READ_WITH_KEY = ['admin', 'read'];
+
+/** These need no key, and show nothing of any tenant. */
+export const PUBLIC = ['health.get', 'health.live', 'health.ready'];
+
+/** In an order in which they can all be called. `tenant` is what they name: leave it out for the caller's own. */
+export function exercisesIn(world: World, tenant: string | undefined): [operationId: string, Exercise][] {
+  const named = (roles: string[], input: object = { tenant }): Exercise => ({ roles, scope: 'named', input });
+  const hidden = (roles: string[], parameter?: string, input?: object): Exercise => ({
+    roles,
+    scope: 'hidden',
+    parameter,
+    input,
+  });
+  const operators = (roles: string[], parameter?: string, input?: object): Exercise => ({
+    ...hidden(roles, parameter, input),
+    scope: 'operators',
+  });
+  const shared = (roles: string[], parameter?: string): Exercise => ({ roles, scope: 'shared', parameter });
+  const { endpoint, source } = world;
+  const event = { tenant, type: 'order.created', data: {} };
+  return [
+    ['keys.me', shared([...READ, 'publish'])],
+    ['events.publish', named(PUBLISH, event)],
+    ['events.publishBatch', named(PUBLISH, { events: [{ ...event, tenant: undefined }, event] })],
+    ['events.list', named(READ)],
+    ['events.types', named(READ)],
+    ['events.get', hidden(READ, world.event)],
+    ['endpoints.create', named(MANAGE, { tenant, url: world.url, event_types: ['none'] })],
+    ['endpoints.list', named(READ)],
+    ['endpoints.get', hidden(READ, endpoint)],
+    ['endpoints.update', hidden(MANAGE, endpoint, { description: 'changed' })],
+    ['endpoints.deliveries', hidden(READ, endpoint)],
+    ['endpoints.test', hidden(MANAGE, endpoint)],
+    ['endpoints.rotateSecret', hidden(MANAGE, endpoint)],
+    ['endpoints.retryNow', hidden(MANAGE, endpoint)],
+    ['endpoints.backfill', hidden(MANAGE, endpoint, { since: LONG_AGO })],
+    ['endpoints.delete', hidden(MANAGE, world.spareEndpoint)],
+    ['deliveries.list', named(READ)],
+    ['deliveries.get', hidden(READ, world.delivery)],
+    ['deliveries.resend', hidden(MANAGE, world.delivery)],
+    ['dlq.list', named(READ)],
+    ['dlq.groups', named(READ)],
+    ['dlq.replay', hidden(MANAGE, undefined, { delivery_id: world.deadLetters[0] })],
+    ['dlq.discard', hidden(MANAGE, undefined, { delivery_id: world.deadLetters[1] })],
+    ['dlq.replay', named(MANAGE, { filter: { tenant, endpoint_id: endpoint } })],
+    ['dlq.discard', named(MANAGE, { filter: { tenant } })],
+    ['tasks.get', hidden(READ, world.task)],
+    ['prices.list', shared(READ_WITH_KEY)],
+    ['prices.get', shared(READ_WITH_KEY, 'XLM')],
+    ['prices.history', shared(READ_WITH_KEY, 'XLM')],
+    ['prices.refresh', operators(ADMIN)],
+    ['alerts.create', named(ADMIN, { tenant, asset_code: 'XLM', type: 'above', threshold: '1000000' })],
+    ['alerts.list', named(READ_WITH_KEY)],
+    ['alerts.get', hidden(READ_WITH_KEY, world.alert)],
+    ['alerts.delete', hidden(ADMIN, world.alert)],
+    ['assets.list', operators(READ_WITH_KEY)],
+    ['assets.delete', operators(ADMIN, world.asset)],
+    ['assets.create', operators(ADMIN, undefined, { code: 'BTC' })],
+    ['sources.create', operators(ADMIN, undefined, { ...world.sourceFields, tenant })],
+    ['sources.list', operators(READ_WITH_KEY)],
+    ['sources.get', operators(READ_WITH_KEY, source)],
+    ['sources.update', operators(ADMIN, source, { name: 'changed' })],
+    ['sources.deadLetters', operators(READ_WITH_KEY, source)],
+    ['sources.replay', operators(ADMIN, source)],
+    ['sources.discard', operators(ADMIN, source)],
+    ['sources.rescan', operators(ADMIN, source, { from_ledger: 2 })],
+    ['sources.reset', operators(ADMIN, source)],
+    ['sources.delete', operators(ADMIN, world.spareSource)],
+    ['keys.create', operators(ADMIN, undefined, { name: 'another', role: 'admin', tenant })],
+    ['keys.list', operators(ADMIN)],
+    ['keys.delete', operators(ADMIN, world.key)],
+    ['stats.get', operators(READ_WITH_KEY)],
+    ['cluster.nodes', operators(READ_WITH_KEY)],
+    ['health.metrics', operators(READ_WITH_KEY)],
+    ['maintenance.purge', operators(ADMIN, undefined, { before: LONG_AGO })],
+    ['tenants.portalLink', { ...named(ADMIN, {}), parameter: tenant ?? world.tenant }],
+    ['tenants.erase', { ...named(ADMIN, {}), parameter: tenant ?? world.tenant }],
+  ];
+}
