@@ -6,12 +6,14 @@ import { MIB } from '../common/limits.js';
 import { SYSTEM_TENANT } from '../common/names.js';
 import type { Core } from '../delivery/core.js';
 import { Tally } from '../events/tally.js';
-import { type KeyRange, nextEvents } from '../storage/bulk-store.js';
+import { type KeyRange, newestEventOf, nextEvents } from '../storage/bulk-store.js';
 import type { Transaction } from '../storage/database.js';
 import { findEndpoints } from '../storage/endpoint-store.js';
 import * as store from '../storage/erasure-store.js';
-import { findEvents } from '../storage/event-store.js';
+import { findEvents, tenantOfEvent } from '../storage/event-store.js';
+import { eraseTenantRollups } from '../storage/event-type-store.js';
 import { ERASED_TENANT, isPending } from '../storage/schema.js';
+import { lockRollups } from '../storage/tally-store.js';
 
 const EVENTS_PER_STEP = 500;
 const ROWS_PER_STEP = 1000;
@@ -34,6 +36,17 @@ export interface Leftovers {
   notBefore: number;
   reports: KeyRange | null;
   tombstones: store.Tombstones;
+}
+
+export async function forgetEventTypes(tx: Transaction, tenant: string): Promise<void> {
+  await lockRollups(tx);
+  await store.scrubTallies(tx, tenant);
+  while ((await eraseTenantRollups(tx, tenant)) > 0);
+}
+
+/** A publish that raced with the erasure may have brought a type back. If the name is in use again, its types stay. */
+export async function forgetUnusedEventTypes(tx: Transaction, tenant: string): Promise<void> {
+  if (!(await newestEventOf(tx, tenant))) await forgetEventTypes(tx, tenant);
 }
 
 /** Removes these events, or, if they have too many deliveries for one step, some of those. True if they are gone. */
@@ -97,7 +110,10 @@ export async function stepLeftovers(core: Core, tx: Transaction, leftovers: Left
     const end = Math.min(last, after + EVENTS_PER_STEP);
     const events = await store.findLeftovers(tx, { after, last: end }, EVENTS_PER_STEP);
     if (events.length === 0) return { done: 0, next: { ...leftovers, tombstones: { after: end, last } } };
-    return { done: (await eraseEvents(core, tx, events)) ? events.length : 0, next: leftovers };
+    const tenant = await tenantOfEvent(tx, events[0] as Key);
+    if (!(await eraseEvents(core, tx, events))) return { done: 0, next: leftovers };
+    if (tenant !== undefined) await forgetUnusedEventTypes(tx, tenant);
+    return { done: events.length, next: leftovers };
   }
   const reports = leftovers.reports && (await redactReports(tx, leftovers.reports));
   return { done: 0, next: reports && { ...leftovers, reports } };

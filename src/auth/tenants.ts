@@ -9,13 +9,18 @@ import { DEFAULT_SETTINGS } from '../endpoints/fields.js';
 import { keysWithin, newestEventOf } from '../storage/bulk-store.js';
 import type { Transaction } from '../storage/database.js';
 import * as store from '../storage/erasure-store.js';
-import { eraseTenantRollups } from '../storage/event-type-store.js';
 import { inChunks } from '../storage/in-chunks.js';
 import { Nudge, type TaskRow } from '../storage/schema.js';
 import { deleteSourcesOf } from '../storage/source-store.js';
-import { lockRollups } from '../storage/tally-store.js';
 import { type Access, refuseSystemTenant } from './access.js';
-import { type Erasure, type Leftovers, stepErasure, stepLeftovers } from './erasure.js';
+import {
+  type Erasure,
+  forgetEventTypes,
+  forgetUnusedEventTypes,
+  type Leftovers,
+  stepErasure,
+  stepLeftovers,
+} from './erasure.js';
 
 /** Longer than a commit that was routed before the erasure takes to land. */
 const LEFTOVERS_AFTER_MS = 10 * SECOND;
@@ -59,7 +64,7 @@ export class Tenants {
       tx.afterCommit(() => platform.hints.announce('sources'));
       const tombstones = await this.buryEndpoints(tx, tenant);
       await this.access.revokeTenant(tx, tenant);
-      await this.forgetEventTypes(tx, tenant);
+      await forgetEventTypes(tx, tenant);
       const newest = await newestEventOf(tx, tenant);
       const began = firstKeyAt(timeOf(platform.keys.next()) + CLOCK_SKEW_MS);
       const events = newest ? { after: FIRST_KEY, last: newest } : null;
@@ -77,15 +82,8 @@ export class Tenants {
     return tombstones;
   }
 
-  private async forgetEventTypes(tx: Transaction, tenant: string): Promise<void> {
-    await lockRollups(tx);
-    await store.scrubTallies(tx, tenant);
-    while ((await eraseTenantRollups(tx, tenant)) > 0);
-  }
-
   private async finish(tx: Transaction, { tenant, began, tombstones }: Erasure): Promise<void> {
-    // A publish that raced with the erasure may have brought a type back.
-    if (!(await newestEventOf(tx, tenant))) await this.forgetEventTypes(tx, tenant);
+    await forgetUnusedEventTypes(tx, tenant);
     if (tombstones.after === tombstones.last) return;
     const reports = keysWithin({ since: timeOf(began) - LEFTOVERS_AFTER_MS });
     const notBefore = timeOf(began) + LEFTOVERS_AFTER_MS;
