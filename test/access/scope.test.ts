@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { openApiDocument } from '../../src/api/openapi.js';
 import type { Api, Json } from '../support/api.js';
 import { STORES, type StoreName } from '../support/node.js';
 import { startReceiver } from '../support/receiver.js';
@@ -15,7 +16,7 @@ async function setUp(store: StoreName) {
   const receiver = await startReceiver();
   await node.post('/prices/assets', { code: 'XLM' });
   const asset = (await node.post('/prices/assets', { code: 'BTC' })).id;
-  const document: Json = await (await fetch(`${node.url}/openapi.json`)).json();
+  const document: Json = openApiDocument();
   const routes = new Map<string, { method: string; path: string }>();
   for (const [path, item] of Object.entries<Json>(document.paths)) {
     for (const [method, { operationId }] of Object.entries<Json>(item)) {
