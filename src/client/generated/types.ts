@@ -1199,8 +1199,10 @@ export interface components {
         AssetsCreateInput: {
             code: string;
             issuer?: string | null;
-            coingecko_id?: string | null;
-            coinmarketcap_id?: number | string | null;
+            /** @description `false` leaves CoinGecko out. */
+            coingecko_id?: (string | false) | null;
+            /** @description `false` leaves CoinMarketCap out. */
+            coinmarketcap_id?: (number | string | false) | null;
         };
         AssetsListInput: {
             limit?: number;
