@@ -1,10 +1,11 @@
-import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import {
   connect,
   createTenants,
+  expectLinesInOrder,
   idsAt,
   lanesByNode,
+  seededDice,
   spawnNodes,
   startPublishers,
   waitUntilNothingIsPending,
@@ -29,10 +30,10 @@ describe.runIf(isInstalled('postgres'))('a node that is lost', () => {
       .toHaveLength(1);
     const [{ id: victim }] = await query(store.databaseUrl, 'select id from surehook.nodes');
     const nodes = [first, ...(await spawnNodes(store, 2))];
-    const dice = fc.sample(fc.noBias(fc.nat(4)), { seed: 9, numRuns: 997 });
+    const dice = seededDice(9);
     const successes: Received[] = [];
     const receiver = await startReceiver((request) => {
-      if (dice[receiver.requests.length % dice.length] === 0) return 500;
+      if (dice(5) === 0) return 500;
       successes.push(request);
       return 200;
     });
@@ -59,15 +60,17 @@ describe.runIf(isInstalled('postgres'))('a node that is lost', () => {
     await expect.poll(() => nodes[2].all('/events?tenant=nobody')).toHaveLength(1);
 
     expect(successes.map((request) => request.id)).toEqual(expect.arrayContaining(accepted));
-    for (let publisher = 0; publisher < 6; publisher++) {
-      const line = successes.map((request) => request.json.data).filter((data) => data.publisher === publisher);
-      const firstSuccesses = [...new Set(line.map((data) => data.n))];
-      expect(firstSuccesses).toEqual(firstSuccesses.map((_, n) => n));
-    }
+    expectLinesInOrder(successes, 6);
+    // A busy machine bunches arrivals, so these are the times of starting: whole seconds as sent, exact ones as logged.
     for (const tenant of tenants) {
-      const times = receiver.requests.filter((request) => request.path === `/${tenant}`).map((request) => request.at);
-      expect(times.at(-1)).toBeGreaterThan(+killedAt + 5000);
-      expect(busiestSecond(times)).toBeLessThanOrEqual(RATE_LIMIT);
+      const requests = receiver.requests.filter((request) => request.path === `/${tenant}`);
+      const seconds = requests.map((request) => 1000 * Number(request.headers['webhook-timestamp']));
+      expect(seconds.at(-1)).toBeGreaterThan(+killedAt + 5000);
+      expect(busiestSecond(seconds)).toBeLessThanOrEqual(RATE_LIMIT);
+      const deliveries = await nodes[1].all(`/webhooks/deliveries?tenant=${tenant}`);
+      const details = await Promise.all(deliveries.map(({ id }) => nodes[1].get(`/webhooks/deliveries/${id}`)));
+      const starts = details.flatMap(({ attempts }) => attempts).map((attempt) => Date.parse(attempt.started_at));
+      expect(busiestSecond(starts)).toBeLessThanOrEqual(RATE_LIMIT);
     }
   });
 

@@ -1,11 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import fc from 'fast-check';
 import pg from 'pg';
 import { expect, onTestFinished } from 'vitest';
 import type { SettingsInput } from '../../src/common/settings.js';
 import type { Api } from './api.js';
 import { spawnNode, type TestNode } from './node.js';
 import { query } from './postgres.js';
-import type { Receiver } from './receiver.js';
+import type { Received, Receiver } from './receiver.js';
 import type { Server } from './servers.js';
 
 export function spawnNodes(store: SettingsInput, count: number) {
@@ -48,7 +49,12 @@ export async function waitUntilNothingIsPending(node: Api) {
  * Publishers that behave as users' should: each sends one event at a time, and tries the next node with the same
  * idempotency key until one accepts it. `nodes` may be changed meanwhile.
  */
-export function startPublishers(nodes: Api[], count: number, eventOf: (publisher: number, n: number) => object) {
+export function startPublishers(
+  nodes: Api[],
+  count: number,
+  eventOf: (publisher: number, n: number) => object,
+  pauseMs = 40,
+) {
   const accepted: string[] = [];
   const refusals: { status: number; retryAfter: string | null }[] = [];
   let isRunning = true;
@@ -67,7 +73,7 @@ export function startPublishers(nodes: Api[], count: number, eventOf: (publisher
       while (!isOver) {
         const call = nodes[turn++ % nodes.length].call('POST', '/events', event).catch(() => undefined);
         const reply = await Promise.race([call, sleep(3000, undefined, { ref: false })]);
-        await sleep(40);
+        await sleep(pauseMs);
         if (reply?.status === 202) {
           accepted.push(reply.body.id);
           break;
@@ -108,4 +114,20 @@ export async function expectHintsToPass(from: TestNode, to: TestNode) {
     return heard;
   };
   await expect.poll(announce, { interval: 100 }).toContain(key);
+}
+
+/** Among events from `startPublishers`, each publisher's first successes come in its order, with none left out. */
+export function expectLinesInOrder(successes: Received[], publishers: number) {
+  const published = successes.map((request) => request.json.data);
+  for (let publisher = 0; publisher < publishers; publisher++) {
+    const firsts = [...new Set(published.filter((data) => data.publisher === publisher).map((data) => data.n))];
+    expect(firsts).toEqual(firsts.map((_, n) => n));
+  }
+}
+
+/** Gives a function that rolls 0 to `sides - 1`. */
+export function seededDice(seed: number) {
+  const rolls = fc.sample(fc.noBias(fc.nat()), { seed, numRuns: 4999 });
+  let next = 0;
+  return (sides: number) => rolls[next++ % rolls.length] % sides;
 }
