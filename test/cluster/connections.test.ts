@@ -3,6 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { formatMessage, PendingHints, parseMessage } from '../../src/cluster/broadcast-messages.js';
 import type { Hint, Topic } from '../../src/cluster/hints.js';
 import {
+  connect,
   createTenants,
   expectHintsToPass,
   forTest,
@@ -67,6 +68,25 @@ describe.runIf(isInstalled('postgres'))('connections', () => {
     await expect.poll(() => heard[1].length).toBe(keys.length);
     await expectHintsToPass(nodes[1], nodes[0]);
     expect(heard).toEqual([keys, keys, []]);
+  });
+
+  test("another session's open snapshot stops neither the outbox nor delivery", async () => {
+    const databaseUrl = await createDatabase();
+    const [node, receiver, reader] = await Promise.all([
+      startNode({ databaseUrl }),
+      startReceiver(),
+      connect(databaseUrl),
+    ]);
+    await createTenants(node, receiver, 2);
+    await reader.query('begin isolation level repeatable read; select from surehook.deliveries, surehook.outbox');
+    await query(
+      databaseUrl,
+      "insert into surehook.outbox (tenant, type, data) select 't0', 'a', '1' from generate_series(1, 2000)",
+    );
+    await node.publishMany(2000, () => ({ tenant: 't1' }));
+    await receiver.waitFor(4000);
+    await waitUntilNothingIsPending(node);
+    expect(receiver.requests).toHaveLength(4000);
   });
 
   test.runIf(isInstalled('pgbouncer'))('three nodes migrate and deliver through a transaction pooler', async () => {

@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import { readFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { DAY } from '../../src/common/clock.js';
@@ -47,6 +48,17 @@ describe.runIf(isInstalled('postgres'))('the outbox', () => {
     const requests = await receiver.waitFor(payloads.length);
     expect(requests.map(({ body }) => /"data":(.*)}$/s.exec(body.toString())?.[1])).toEqual(payloads);
     expect((await node.call('GET', `/events/${requests[0].id}`)).text).toContain(payloads[0]);
+  });
+
+  test("the manual's SQL runs as it is written", async () => {
+    const { node, receiver, client, count } = await setUp();
+    await node.createEndpoint({ tenant: 'acme', url: receiver.url });
+    const role = `app_${randomBytes(4).toString('hex')}`;
+    await client.query(`create role ${role}; create table orders (id int, status text)`);
+    const manual = readFileSync(new URL('../../docs/outbox.md', import.meta.url), 'utf8');
+    for (const [, sql] of manual.matchAll(/```sql\n(.*?)```/gs)) await client.query(sql.replaceAll('my_app', role));
+    expect((await receiver.waitFor(1))[0].json).toMatchObject({ type: 'order.paid', data: { order_id: 42 } });
+    expect(await count('outbox')).toBe(0);
   });
 
   test('a rolled-back row is never sent, and one that commits after a later row is', async () => {

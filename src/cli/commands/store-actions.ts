@@ -3,8 +3,9 @@ import { StartupError } from '../../common/errors.js';
 import { KEY_FILES, readKeyFile } from '../../common/generated-keys.js';
 import { createLogger } from '../../common/logger.js';
 import { environmentName, parseSettings, type Settings } from '../../common/settings.js';
+import { Projector } from '../../sources/soroban/projector.js';
 import { copyStore } from '../../storage/copy/copy-store.js';
-import type { Database } from '../../storage/database.js';
+import type { Database, Transaction } from '../../storage/database.js';
 import { appliedMigrations, MIGRATIONS, migrate } from '../../storage/migrate.js';
 import { migrateDown } from '../../storage/migrate-down.js';
 import { openDatabase } from '../../storage/open.js';
@@ -59,6 +60,10 @@ function describeKeys(settings: Settings): string[] {
   });
 }
 
+async function setUpProjection({ projection }: Settings, tx: Transaction): Promise<void> {
+  if (projection) await Projector.start(projection, { ...tx, transaction: (work) => work(tx) } as Database);
+}
+
 export async function copy({ from, to, skip = [] }: CopyFlags): Promise<void> {
   const given = currentSettings();
   const { databaseUrl } = parseSettings({ databaseUrl: to ?? given.databaseUrl }, () => '--to');
@@ -67,14 +72,14 @@ export async function copy({ from, to, skip = [] }: CopyFlags): Promise<void> {
   await withDatabase(settings, (target) =>
     copyStore(settings.dataDir, target, {
       skip,
-      createTables: async () => {},
+      createTables: (tx) => setUpProjection(settings, tx),
       onTable: (name, rows) => rows > 0 && console.log(`${rows.toLocaleString('en').padStart(13)}  ${name}`),
     }),
   );
   const lines = [
     '\nCopied. Start every node with SUREHOOK_DATABASE_URL and the keys that the store has had:',
     ...describeKeys(settings),
-    `${settings.dataDir} is unchanged. Do not serve from it again: what is pending would be sent twice.`,
+    `${settings.dataDir} keeps its data. Do not serve from it again: what is pending would be sent twice.`,
   ];
   console.log(lines.join('\n'));
 }
