@@ -14,6 +14,8 @@ const ECHO_MS = 4 * SECOND;
 const ECHO = { topic: 'echo' as Topic, keys: [] };
 /** How long a start waits for Redis, and a stop for the last hints to leave. */
 const PATIENCE_MS = SECOND;
+const DEAF =
+  'LISTEN hears nothing through this pooler, so work from other nodes waits up to 500 ms. Redis avoids that.';
 
 /** Carries hints between the nodes of a cluster: through Redis if there is one, else through PostgreSQL. */
 export class Broadcast implements Job {
@@ -96,10 +98,10 @@ export class Broadcast implements Job {
   }
 
   private async serve(link: Link, watchdog: NodeJS.Timeout, stop: AbortSignal, ended: AbortSignal): Promise<void> {
-    const { clock } = this.platform;
+    const { clock, log } = this.platform;
     const canHear = await link.open();
     if (ended.aborted) return;
-    this.noteOpening(canHear);
+    if (!canHear) log.info(DEAF);
     const pending = new PendingHints();
     this.pending = pending;
     pending.add({ topic: 'nodes', keys: [] });
@@ -108,6 +110,7 @@ export class Broadcast implements Job {
       if (clock.monotonic() >= echoAt) {
         echoAt = clock.monotonic() + ECHO_MS;
         pending.add(ECHO);
+        this.noteRecovery();
       }
       const hint = pending.take();
       if (!hint && stop.aborted) return;
@@ -117,14 +120,10 @@ export class Broadcast implements Job {
     }
   }
 
-  private noteOpening(canHear: boolean): void {
-    const { log } = this.platform;
-    if (this.hasFailed) log.info('wake-ups flow again');
+  /** Only once a link has lasted, so that one which keeps failing at once does not fill the log. */
+  private noteRecovery(): void {
+    if (this.hasFailed) this.platform.log.info('wake-ups flow again');
     this.hasFailed = false;
-    if (canHear) return;
-    log.info(
-      'LISTEN hears nothing through this pooler, so work from other nodes waits up to 500 ms. Redis avoids that.',
-    );
   }
 
   private enqueue(hint: Hint): void {
