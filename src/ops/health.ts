@@ -48,7 +48,10 @@ export class Health {
   }
 
   watch(probe: FeatureProbe): void {
-    this.probes.push(new SharedCheck(this.core.platform.clock, async () => probe()));
+    const { clock, hints } = this.core.platform;
+    const check = new SharedCheck(clock, async () => probe());
+    for (const topic of ['prices', 'sources'] as const) hints.on(topic, () => check.expire());
+    this.probes.push(check);
   }
 
   async examine(): Promise<Examination> {

@@ -14,6 +14,11 @@ export class SharedCheck<Answer> {
     private readonly freshMs = SECOND / 4,
   ) {}
 
+  /** The next caller gets a new answer, unless one is on its way. */
+  expire(): void {
+    if (this.staleAt !== Infinity) this.staleAt = -Infinity;
+  }
+
   /** Undefined if asking failed, or is taking too long. */
   get(): Promise<Answer | undefined> {
     if (this.answer && this.clock.monotonic() < this.staleAt) return this.answer;
