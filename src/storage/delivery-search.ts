@@ -2,8 +2,10 @@ import { type Selectable, type SelectQueryBuilder, type SqlBool, sql } from 'kys
 import type { DeliveryKey } from '../common/ids.js';
 import { FIRST_KEY, type Key } from '../common/keys.js';
 import type { Session } from './database.js';
+import { tenantOfEndpoint } from './endpoint-store.js';
 import { type Events, eventsWith, keyAbove, lowestKey, type TimeRange, windowEnd } from './event-store.js';
 import { IS_TROUBLED, IS_UNDELIVERED, isStateByEndpoint, newestFirstByIndex } from './indexes.js';
+import { inIndexOrder } from './planner.js';
 import { merged, type Position, type Stretch, scan, type Walk, WINDOW } from './scan.js';
 import { type DeadReason, type DeliveryTable, type Schema, State } from './schema.js';
 
@@ -85,7 +87,11 @@ function walkEndpoint(session: Session, source: Deliveries, endpoint: Key, filte
 function walkEvents(session: Session, events: Events, filter: DeliveryFilter): Walk<DeliveryRow> {
   return async (before, wanted) => {
     const range = events.where('key', '<=', keyAt(before).event).where('key', '>=', lowestKey(filter));
-    const source = session.db.selectFrom('deliveries').where('event', 'in', range.select('key').limit(WINDOW));
+    const keys = range.select('key').limit(WINDOW);
+    // As a join, PostgreSQL may walk all the deliveries that lie between these events.
+    const isOfThese =
+      session.dialect === 'postgres' ? sql<SqlBool>`event = any(array${keys})` : sql<SqlBool>`event in ${keys}`;
+    const source = session.db.selectFrom('deliveries').where(isOfThese);
     const { rows, reached } = await walkIndex(session, source, filter)(before, wanted);
     const end = reached ? null : await windowEnd(range);
     return { rows, reached: reached ?? (end && end + FIRST_KEY) };
@@ -119,12 +125,20 @@ function chooseWalks(session: Session, filter: DeliveryFilter): Walk<DeliveryRow
   return walks.length > 0 ? walks : [walkIndex(session, all, filter)];
 }
 
-export function listDeliveries(
+/** Then nothing matches, and the cursor of an empty page would tell one tenant of another's deliveries. */
+async function asksForAnothersEndpoint(session: Session, { tenant, endpoint }: DeliveryFilter): Promise<boolean> {
+  if (tenant === undefined || endpoint === undefined) return false;
+  return ((await tenantOfEndpoint(session, endpoint)) ?? tenant) !== tenant;
+}
+
+export async function listDeliveries(
   session: Session,
   filter: DeliveryFilter,
   before: Position | undefined,
   limit: number,
 ): Promise<Stretch<DeliveryRow>> {
   const top = keyAbove(filter) + FIRST_KEY;
-  return scan(chooseWalks(session, filter), positionOf, before && before < top ? before : top, limit);
+  if (await asksForAnothersEndpoint(session, filter)) return { rows: [], reached: null };
+  const start = before && before < top ? before : top;
+  return inIndexOrder(session, (pinned) => scan(chooseWalks(pinned, filter), positionOf, start, limit));
 }

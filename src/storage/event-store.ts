@@ -3,6 +3,7 @@ import { FIRST_KEY, firstKeyAt, type Key, LAST_KEY } from '../common/keys.js';
 import type { NewEvent } from './commit.js';
 import type { Session } from './database.js';
 import { newestFirstByIndex } from './indexes.js';
+import { inIndexOrder } from './planner.js';
 import { isAmong } from './query-builder.js';
 import { type Stretch, scan, type Walk, WINDOW } from './scan.js';
 import type { EventRow, Schema } from './schema.js';
@@ -32,7 +33,7 @@ export function keyAbove({ until }: TimeRange): Key {
 }
 
 /** Events newest first, by the index of one column. */
-export function eventsWith({ db }: Session, column: (typeof INDEXED_FILTERS)[number], value: string): Events {
+export function eventsWith({ db }: Session, column: 'tenant' | 'type', value: string): Events {
   return db.selectFrom('events').where(column, '=', value).orderBy('key', newestFirstByIndex);
 }
 
@@ -57,18 +58,31 @@ function walkEvents({ db }: Session, source: Events, filter: EventFilter): Walk<
   };
 }
 
+function chooseSources(session: Session, { idempotency_key, ...filter }: EventFilter): Events[] {
+  const events = session.db.selectFrom('events');
+  if (idempotency_key !== undefined) {
+    // Its index has no order by key, and `+ 0` keeps the planner from walking one that has.
+    const holders = events.where('idempotency_key', '=', idempotency_key).orderBy(sql`key + 0`, 'desc');
+    return [filter.tenant === undefined ? holders : holders.where('tenant', '=', filter.tenant)];
+  }
+  const sources = (['tenant', 'type'] as const).flatMap((column) =>
+    filter[column] === undefined ? [] : eventsWith(session, column, filter[column]),
+  );
+  return sources.length > 0 ? sources : [events.orderBy('key', 'desc')];
+}
+
 export function listEvents(
   session: Session,
   filter: EventFilter,
   before: Key | undefined,
   limit: number,
 ): Promise<Stretch<EventSummary>> {
-  const sources = INDEXED_FILTERS.flatMap((column) =>
-    filter[column] === undefined ? [] : eventsWith(session, column, filter[column]),
-  );
-  if (sources.length === 0) sources.push(session.db.selectFrom('events').orderBy('key', 'desc'));
-  const walks = sources.map((source) => walkEvents(session, source, filter));
-  return scan(walks, (event) => event.key, before && before < keyAbove(filter) ? before : keyAbove(filter), limit);
+  const top = before && before < keyAbove(filter) ? before : keyAbove(filter);
+  const list = (pinned: Session): Promise<Stretch<EventSummary>> => {
+    const walks = chooseSources(pinned, filter).map((source) => walkEvents(pinned, source, filter));
+    return scan(walks, (event) => event.key, top, limit);
+  };
+  return inIndexOrder(session, list);
 }
 
 /** Newest first. */

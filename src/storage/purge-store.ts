@@ -3,6 +3,7 @@ import { type SqlBool, sql } from 'kysely';
 import { firstKeyAt, type Key } from '../common/keys.js';
 import { MIB } from '../common/limits.js';
 import type { Session, Transaction } from './database.js';
+import { inIndexOrder } from './planner.js';
 import { isAmong } from './query-builder.js';
 import { State } from './schema.js';
 
@@ -72,10 +73,12 @@ async function onlyFinished(session: Session, events: Key[], lock?: 'lock'): Pro
 }
 
 /** Looks at the first window of the range, and changes nothing. */
-export async function surveyWindow(session: Session, range: KeyRange): Promise<Survey> {
-  const events = await nextWindow(session, range);
-  const finished = await onlyFinished(session, events);
-  return { finished, kept: events.length - finished.length, reached: events.at(-1) ?? null };
+export function surveyWindow(session: Session, range: KeyRange): Promise<Survey> {
+  return inIndexOrder(session, async (pinned) => {
+    const events = await nextWindow(pinned, range);
+    const finished = await onlyFinished(pinned, events);
+    return { finished, kept: events.length - finished.length, reached: events.at(-1) ?? null };
+  });
 }
 
 /**
@@ -84,25 +87,27 @@ export async function surveyWindow(session: Session, range: KeyRange): Promise<S
  */
 export async function deleteFinishedEvents(tx: Transaction, candidates: Key[]): Promise<number> {
   if (candidates.length === 0) return 0;
-  const chosen = tx.db
-    .selectFrom('events')
-    .select('key')
-    .where(isAmong(tx, 'key', candidates));
-  const locked = (await chosen.forUpdate().skipLocked().execute()).map((row) => row.key);
-  const events = await onlyFinished(tx, locked, 'lock');
-  await tx.db
-    .deleteFrom('attempts')
-    .where(isAmong(tx, 'event', events))
-    .execute();
-  await tx.db
-    .deleteFrom('deliveries')
-    .where(isAmong(tx, 'event', events))
-    .execute();
-  await tx.db
-    .deleteFrom('events')
-    .where(isAmong(tx, 'key', events))
-    .execute();
-  return events.length;
+  return inIndexOrder(tx, async () => {
+    const chosen = tx.db
+      .selectFrom('events')
+      .select('key')
+      .where(isAmong(tx, 'key', candidates));
+    const locked = (await chosen.forUpdate().skipLocked().execute()).map((row) => row.key);
+    const events = await onlyFinished(tx, locked, 'lock');
+    await tx.db
+      .deleteFrom('attempts')
+      .where(isAmong(tx, 'event', events))
+      .execute();
+    await tx.db
+      .deleteFrom('deliveries')
+      .where(isAmong(tx, 'event', events))
+      .execute();
+    await tx.db
+      .deleteFrom('events')
+      .where(isAmong(tx, 'key', events))
+      .execute();
+    return events.length;
+  });
 }
 
 /** One step. True if more may be left. */

@@ -12,7 +12,7 @@ export interface Stretch<Row> {
 export type Walk<Row> = (before: Position, wanted: number) => Promise<Stretch<Row>>;
 
 export const WINDOW = 2000;
-const TIME_LIMIT_MS = 50;
+const TIME_LIMIT_MS = 60;
 
 /**
  * Collects up to `limit` rows. Each walk alone would find them all; they take turns, so that the most selective
@@ -24,10 +24,12 @@ export async function scan<Row>(
   before: Position,
   limit: number,
 ): Promise<Stretch<Row>> {
-  const deadline = performance.now() + TIME_LIMIT_MS;
+  const startedAt = performance.now();
+  // Another turn will take about as long as those before it.
+  const hasTimeFor = (turn: number): boolean => (performance.now() - startedAt) * (1 + 1 / turn) < TIME_LIMIT_MS;
   const rows: Row[] = [];
   let reached: Position | null = before;
-  for (let turn = 0; reached !== null && (turn < walks.length || performance.now() < deadline); turn++) {
+  for (let turn = 0; reached !== null && (turn < walks.length || hasTimeFor(turn)); turn++) {
     const stretch: Stretch<Row> = await (walks[turn % walks.length] as Walk<Row>)(reached, limit + 1 - rows.length);
     rows.push(...stretch.rows);
     if (rows.length > limit) return { rows: rows.slice(0, limit), reached: positionOf(rows[limit - 1] as Row) };
@@ -39,7 +41,8 @@ export async function scan<Row>(
 /** One walk over several disjoint ranges. It gets as far as the slowest of them. */
 export function merged<Row>(walks: Walk<Row>[], positionOf: (row: Row) => Position): Walk<Row> {
   return async (before, wanted) => {
-    const stretches = await Promise.all(walks.map((walk) => walk(before, wanted)));
+    const stretches: Stretch<Row>[] = [];
+    for (const walk of walks) stretches.push(await walk(before, wanted));
     const reached = stretches.reduce((most, { reached }) => (reached && reached > most ? reached : most), '');
     const rows = stretches.flatMap((stretch) => stretch.rows).filter((row) => positionOf(row) >= reached);
     return { rows: rows.sort((a, b) => (positionOf(a) < positionOf(b) ? 1 : -1)), reached: reached || null };
