@@ -15,8 +15,8 @@ import { eraseTenantRollups } from '../storage/event-type-store.js';
 import { ERASED_TENANT, isPending } from '../storage/schema.js';
 import { lockRollups } from '../storage/tally-store.js';
 
-const EVENTS_PER_STEP = 500;
-const ROWS_PER_STEP = 1000;
+const EVENTS_PER_STEP = 250;
+const ROWS_PER_STEP = 750;
 const BYTES_PER_STEP = 8 * MIB;
 const REDACTED = Buffer.from(JSON.stringify({ message: 'This was about a tenant that has since been erased.' }));
 

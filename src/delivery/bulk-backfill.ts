@@ -13,7 +13,7 @@ import { Nudge } from '../storage/schema.js';
 import { takesDeliveries } from './dead-letters.js';
 import type { DeliveryParts } from './lane-context.js';
 
-const EVENTS_PER_STEP = 500;
+const EVENTS_PER_STEP = 250;
 /** Applies where a filter has to read the payloads. */
 const BYTES_PER_STEP = 2 * MIB;
 

@@ -9,7 +9,7 @@ import { State } from '../storage/schema.js';
 import { type DeadLetters, takesDeliveries } from './dead-letters.js';
 
 const ROWS_PER_COUNT = 1000;
-const ROWS_PER_STEP = 500;
+const ROWS_PER_STEP = 250;
 
 export type DeadLetterAction = 'replay' | 'discard';
 
