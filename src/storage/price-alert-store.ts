@@ -58,14 +58,17 @@ export function listAlertEdges({
 
 /** Up to `limit` of an asset's alerts whose band does not hold `mark`. */
 export async function lockAlertsOutside(
-  { db }: Transaction,
+  tx: Transaction,
   asset: string,
   mark: string,
   limit: number,
 ): Promise<PriceAlertRow[]> {
-  const alerts = db.selectFrom('price_alerts').selectAll().where('asset', '=', asset).forUpdate();
+  const alerts = tx.db.selectFrom('price_alerts').selectAll().where('asset', '=', asset).forUpdate();
+  // One move of a price outdates the statistics, and the planner would then sort all such alerts at every step.
+  if (tx.dialect === 'postgres') await tx.query('set local enable_sort = off');
   const risen = await alerts.where('high', '<=', mark).orderBy('high').limit(limit).execute();
-  if (risen.length === limit) return risen;
-  const fallen = alerts.where('low', '>', mark).orderBy('low', 'desc');
-  return [...risen, ...(await fallen.limit(limit - risen.length).execute())];
+  const below = alerts.where('low', '>', mark).orderBy('low', 'desc');
+  const fallen = risen.length < limit ? await below.limit(limit - risen.length).execute() : [];
+  if (tx.dialect === 'postgres') await tx.query('set local enable_sort to default');
+  return [...risen, ...fallen];
 }
