@@ -16,6 +16,7 @@ function readValue(text: string): string {
   if (!quote && /^["'`]/.test(given)) throw new LineProblem('must end with the quote that it starts with.');
   if (/^[“”„‘’]/.test(given)) throw new LineProblem('has curly quotes. Use straight ones.');
   const value = quoted ?? (text.split(/\s#/, 1)[0] as string);
+  if (/SUREHOOK_\w+\s*=/.test(value)) throw new LineProblem('runs into another setting. Give each a line of its own.');
   if (value.includes('\ufffd')) throw new LineProblem('is not UTF-8. Save the file as UTF-8.');
   if (quote !== "'" && (EXPANSION.test(value) || given.startsWith('~/'))) {
     throw new LineProblem(

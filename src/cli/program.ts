@@ -19,6 +19,17 @@ const SECTIONS: Record<string, ((program: Command) => void)[]> = {
   'Administer:': [addAccessCommands, addUpkeepCommands, addStoreCommands],
 };
 
+/** Commander suggests a name only for a group that has no action of its own. */
+function suggestSubcommands(group: Command): void {
+  group.allowExcessArguments().hook('preAction', async (_, acting) => {
+    const [typed] = group.args;
+    if (acting !== group || typed === undefined) return;
+    const { suggest } = await import('../common/suggest.js');
+    const names = group.commands.map((command) => command.name());
+    group.error(`error: unknown command '${typed}'. ${suggest(typed, names)}`);
+  });
+}
+
 export function createProgram(): Command {
   const program = new Command('surehook')
     .description('A self-hosted webhook engine. Settings come from SUREHOOK_* variables and ./.env.')
@@ -33,6 +44,7 @@ export function createProgram(): Command {
     program.commandsGroup(heading);
     for (const add of adders) add(program);
   }
+  program.commands.filter((command) => command.commands.length > 0).forEach(suggestSubcommands);
   return withExamples(
     program.helpCommand('help [command]', 'show the flags and examples of a command'),
     'serve --dev',
