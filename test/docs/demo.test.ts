@@ -1,0 +1,26 @@
+import { readdirSync } from 'node:fs';
+import { expect, onTestFinished, test } from 'vitest';
+import { apiAt } from '../support/api.js';
+import { temporaryFolder } from '../support/node.js';
+import { launch } from '../support/servers.js';
+
+test('the demo shows a retry, an open circuit, a dead letter and a replay, and leaves nothing', async () => {
+  const scratch = temporaryFolder();
+  const env = { TMPDIR: scratch, SUREHOOK_DATABASE_URL: 'ignored' };
+  const demo = await launch(process.execPath, ['--import', 'tsx', 'demo/main.ts'], { ready: /yours to replay/, env });
+  onTestFinished(async () => void (await demo.stop()));
+  for (const title of ['SIMULATED', 'Retry', 'Open circuit', 'Dead letter', 'Replay', 'Chain event', 'Price alert'])
+    expect(demo.output()).toContain(title);
+
+  const [, url, key] = /Dashboard +(\S+)\s+API key +(\S+)/.exec(demo.output()) as string[];
+  const api = apiAt(url, key);
+  const named = (pattern: RegExp) => api.get(`/webhooks/deliveries/${pattern.exec(demo.output())?.[1]}`);
+  const statuses = async (pattern: RegExp) => (await named(pattern)).attempts.map((attempt) => attempt.response_code);
+  expect(await statuses(/Retry .*(dlv_\w+)/)).toEqual([502, 200]);
+  expect((await statuses(/Replay .*(dlv_\w+)/)).join()).toMatch(/^(500,){5}(502,)?200$/);
+  expect(await api.all('/webhooks/dlq')).toHaveLength(1);
+  expect(await api.all('/webhooks/endpoints?tripped=true')).toMatchObject([{ description: 'Simulated dead receiver' }]);
+
+  expect(await demo.stop('SIGINT')).toBe(0);
+  expect(readdirSync(scratch).filter((name) => name.startsWith('surehook'))).toEqual([]);
+});
