@@ -1,0 +1,61 @@
+import { type ReactNode, useState } from 'react';
+import { useTranslation } from 'react-i18next';
+import { fieldProblem } from '../api/client.js';
+import type { PortalLink } from '../api/types.js';
+import { useSession } from '../app/session.js';
+import { CopyBox } from '../ui/Copy.js';
+import { TextField } from '../ui/Fields.js';
+import { Form } from '../ui/Form.js';
+import type { FormValues } from '../ui/form-values.js';
+import { PageHeader } from '../ui/PageHeader.js';
+import { Section } from '../ui/Section.js';
+import { RelativeTime } from '../ui/Time.js';
+
+function frameFor({ url }: PortalLink): string {
+  return `<iframe src="${url}"\n  title="Webhooks" width="100%" height="720" allow="clipboard-write"></iframe>`;
+}
+
+export function PortalLinksPage(): ReactNode {
+  const { t } = useTranslation();
+  const { api } = useSession();
+  const [link, setLink] = useState<PortalLink & { tenant: string }>();
+  const create = async (form: FormValues): Promise<void> => {
+    const tenant = form.text('tenant');
+    // It goes into the path, where the API could not name it as missing.
+    if (!tenant) throw fieldProblem('tenant', 'is required');
+    setLink({ ...(await api.post<PortalLink>(`/tenants/${encodeURIComponent(tenant)}/portal-link`)), tenant });
+  };
+  return (
+    <div className="narrow">
+      <PageHeader title={t('nav.portalLinks')} lead={t('portalLinks.lead')} />
+      <div className="sections">
+        <div className="card padded">
+          <Form submitLabel={t('portalLinks.create')} run={create}>
+            <TextField name="tenant" label={t('fields.tenant')} hint={t('portalLinks.tenantHint')} />
+          </Form>
+        </div>
+        {link && (
+          <>
+            <Section
+              title={t('portalLinks.linkFor', { tenant: link.tenant })}
+              actions={
+                <a className="button" href={link.url} target="_blank" rel="noreferrer">
+                  {t('portalLinks.open')}
+                </a>
+              }
+            >
+              <CopyBox text={link.url} />
+              <p className="hint">
+                {t('portalLinks.expires')} <RelativeTime at={link.expires_at} />
+              </p>
+            </Section>
+            <Section title={t('portalLinks.embed')}>
+              <CopyBox text={frameFor(link)} />
+              <p className="hint">{t('portalLinks.embedHint')}</p>
+            </Section>
+          </>
+        )}
+      </div>
+    </div>
+  );
+}

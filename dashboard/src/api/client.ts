@@ -1,0 +1,75 @@
+import type { FieldProblem } from '../../../src/common/errors.js';
+
+export type Query = Record<string, string | number | boolean | null | undefined>;
+
+export const API = '/api/v1';
+
+export class ApiError extends Error {
+  constructor(
+    /** 0 when no answer came. */
+    readonly status: number,
+    message: string,
+    readonly details: FieldProblem[] = [],
+  ) {
+    super(message);
+  }
+}
+
+/** A refusal like the API's, for what it cannot see in a request. */
+export function fieldProblem(field: string, message: string): ApiError {
+  return new ApiError(400, message, [{ field, message }]);
+}
+
+export function hasStatus(error: unknown, status: number): boolean {
+  return error instanceof ApiError && error.status === status;
+}
+
+/** Leaves out what is empty. */
+export function withQuery(path: string, query: Query = {}): string {
+  const given = Object.entries(query).filter(([, value]) => (value ?? '') !== '');
+  const search = new URLSearchParams(given.map(([name, value]) => [name, String(value)])).toString();
+  return search ? `${path}?${search}` : path;
+}
+
+async function errorOf(response: Response): Promise<ApiError> {
+  // A proxy in between may answer with a page of its own.
+  const body = await response.json().catch(() => null);
+  return new ApiError(response.status, body?.error?.message ?? response.statusText, body?.error?.details);
+}
+
+export class Client {
+  constructor(
+    private readonly key: string,
+    private readonly onRefused: () => void = () => {},
+  ) {}
+
+  async text(method: string, path: string, body?: unknown, signal?: AbortSignal): Promise<string> {
+    const response = await fetch(API + path, {
+      method,
+      signal,
+      headers: { authorization: `Bearer ${this.key}`, 'content-type': 'application/json' },
+      body: JSON.stringify(body),
+    }).catch((error: Error) => {
+      throw new ApiError(0, error.message);
+    });
+    if (response.status === 401) this.onRefused();
+    if (!response.ok) throw await errorOf(response);
+    return response.text();
+  }
+
+  async get<T>(path: string, signal?: AbortSignal): Promise<T> {
+    return JSON.parse(await this.text('GET', path, undefined, signal));
+  }
+
+  async post<T>(path: string, body: unknown = {}): Promise<T> {
+    return JSON.parse(await this.text('POST', path, body));
+  }
+
+  async patch<T>(path: string, body: unknown): Promise<T> {
+    return JSON.parse(await this.text('PATCH', path, body));
+  }
+
+  async delete(path: string): Promise<void> {
+    await this.text('DELETE', path);
+  }
+}

@@ -1,0 +1,55 @@
+import type { ReactNode } from 'react';
+import { useTranslation } from 'react-i18next';
+import { Route, Routes } from 'react-router';
+import { ClusterPage } from '../admin/ClusterPage.js';
+import { KeysPage } from '../admin/KeysPage.js';
+import { PortalLinksPage } from '../admin/PortalLinksPage.js';
+import { DeadLettersPage } from '../dead-letters/DeadLettersPage.js';
+import { DeliveriesPage } from '../deliveries/DeliveriesPage.js';
+import { DeliveryPage } from '../deliveries/DeliveryPage.js';
+import { EditEndpointPage, NewEndpointPage } from '../endpoints/EndpointFormPages.js';
+import { EndpointPage } from '../endpoints/EndpointPage.js';
+import { EndpointsPage } from '../endpoints/EndpointsPage.js';
+import { EventPage } from '../events/EventPage.js';
+import { EventsPage } from '../events/EventsPage.js';
+import { SearchPage } from '../events/SearchPage.js';
+import { OverviewPage } from '../overview/OverviewPage.js';
+import { PricePage } from '../prices/PricePage.js';
+import { PricesPage } from '../prices/PricesPage.js';
+import { SourcePage } from '../sources/SourcePage.js';
+import { SourcesPage } from '../sources/SourcesPage.js';
+import { Empty } from '../ui/Loaded.js';
+import { useSession } from './session.js';
+
+/** The server has a list of these paths too, in src/http/pages.ts. */
+export function Pages(): ReactNode {
+  const { t } = useTranslation();
+  const { isOperator, isAdmin, canManage } = useSession();
+  return (
+    <Routes>
+      <Route index element={isOperator ? <OverviewPage /> : <EndpointsPage />} />
+      <Route path="endpoints" element={<EndpointsPage />} />
+      <Route path="endpoints/:id" element={<EndpointPage />} />
+      {canManage && <Route path="endpoints/new" element={<NewEndpointPage />} />}
+      {canManage && <Route path="endpoints/:id/edit" element={<EditEndpointPage />} />}
+      <Route path="events" element={<EventsPage />} />
+      <Route path="events/:id" element={<EventPage />} />
+      <Route path="search" element={<SearchPage />} />
+      <Route path="deliveries" element={<DeliveriesPage />} />
+      <Route path="deliveries/:id" element={<DeliveryPage />} />
+      <Route path="dead-letters" element={<DeadLettersPage />} />
+      {isOperator && (
+        <>
+          <Route path="sources" element={<SourcesPage />} />
+          <Route path="sources/:id" element={<SourcePage />} />
+          <Route path="prices" element={<PricesPage />} />
+          <Route path="prices/:id" element={<PricePage />} />
+          <Route path="cluster" element={<ClusterPage />} />
+        </>
+      )}
+      {isAdmin && <Route path="keys" element={<KeysPage />} />}
+      {isAdmin && <Route path="portal-links" element={<PortalLinksPage />} />}
+      <Route path="*" element={<Empty icon="search" title={t('errors.noPage')} help={t('errors.noPageHelp')} />} />
+    </Routes>
+  );
+}

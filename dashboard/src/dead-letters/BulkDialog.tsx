@@ -1,0 +1,86 @@
+import { useQueryClient } from '@tanstack/react-query';
+import { type ReactNode, useEffect, useState } from 'react';
+import { useTranslation } from 'react-i18next';
+import { useResource } from '../api/queries.js';
+import type { BulkOutcome, Task } from '../api/types.js';
+import { Dialog, NoticeDialog } from '../ui/Dialog.js';
+import { Form } from '../ui/Form.js';
+import { Loaded } from '../ui/Loaded.js';
+
+export const DEAD_LETTERS = '/webhooks/dlq';
+
+const TASK_REFRESH_MS = 400;
+
+type Action = 'replay' | 'discard' | 'backfill';
+type Progress = Pick<Task, 'done' | 'finished'>;
+
+function ProgressBar({ action, total, done, finished }: Progress & { action: Action; total: number }): ReactNode {
+  const { t } = useTranslation();
+  const queries = useQueryClient();
+  useEffect(() => {
+    if (finished) void queries.invalidateQueries();
+  }, [finished, queries]);
+  return (
+    <>
+      <progress aria-label={t('bulk.progress')} max={total} value={finished ? total : done} />
+      <p role="status">{finished ? t(`bulk.${action}.done`, { count: done }) : t('bulk.working', { done, total })}</p>
+      {finished && done < total && <p className="muted">{t('bulk.skipped', { count: total - done })}</p>}
+    </>
+  );
+}
+
+function TaskProgress({ action, id, total }: { action: Action; id: string; total: number }): ReactNode {
+  const reading = useResource<Task>(`/tasks/${id}`, { refreshMs: (task) => !task?.finished && TASK_REFRESH_MS });
+  return (
+    <Loaded reading={reading}>
+      {({ done, finished }) => <ProgressBar action={action} total={total} done={done} finished={finished} />}
+    </Loaded>
+  );
+}
+
+interface Props {
+  action: Action;
+  count: number;
+  /** Either starts a task on the node, or does the work itself and reports as it goes. */
+  start(report: (done: number) => void): Promise<BulkOutcome>;
+  onClose(): void;
+}
+
+/** Shows the count first, and the progress after. */
+export function BulkDialog({ action, count, start, onClose }: Props): ReactNode {
+  const { t } = useTranslation();
+  const [done, setDone] = useState(0);
+  const [outcome, setOutcome] = useState<BulkOutcome>();
+  const title = t(`bulk.${action}.title`);
+  if (count === 0)
+    return (
+      <NoticeDialog title={title} onClose={onClose}>
+        <p>{t(`bulk.${action}.nothing`)}</p>
+      </NoticeDialog>
+    );
+  if (outcome) {
+    return (
+      <NoticeDialog title={title} onClose={onClose}>
+        {outcome.task_id ? (
+          <TaskProgress action={action} id={outcome.task_id} total={outcome.count} />
+        ) : (
+          <ProgressBar action={action} total={count} done={outcome.count} finished />
+        )}
+      </NoticeDialog>
+    );
+  }
+  return (
+    <Dialog title={title} onClose={onClose}>
+      <Form
+        submitLabel={t(`bulk.${action}.action`)}
+        isDestructive={action === 'discard'}
+        run={() => start(setDone)}
+        onDone={setOutcome}
+        onCancel={onClose}
+      >
+        <p>{t(`bulk.${action}.ask`, { count })}</p>
+        {done > 0 && <ProgressBar action={action} total={count} done={done} finished={false} />}
+      </Form>
+    </Dialog>
+  );
+}

@@ -1,0 +1,74 @@
+import type { ReactNode } from 'react';
+import { useTranslation } from 'react-i18next';
+import { Link } from 'react-router';
+import { type Query, withQuery } from '../api/client.js';
+import { useList } from '../api/lists.js';
+import type { DeadLetterGroup } from '../api/types.js';
+import { useSession } from '../app/session.js';
+import { useFormat } from '../i18n/format.js';
+import { Section } from '../ui/Section.js';
+import { ListTable, useCursor } from '../ui/Table.js';
+import { DEAD_LETTERS } from './BulkDialog.js';
+import { type Ask, BulkButtons } from './bulk-actions.js';
+
+const GROUPS_SHOWN = 10;
+
+function filterOf({ endpoint_id, reason }: DeadLetterGroup): Query {
+  return { endpoint_id, reason };
+}
+
+export function Groups({ tenant, ask }: { tenant?: string; ask: Ask }): ReactNode {
+  const { t } = useTranslation();
+  const format = useFormat();
+  const { isOperator, canManage } = useSession();
+  const cursor = useCursor('groups');
+  const list = useList<DeadLetterGroup>(`${DEAD_LETTERS}/groups`, { tenant, cursor }, GROUPS_SHOWN);
+  if (list.data?.length === 0 && !cursor) return null;
+  return (
+    <Section title={t('deadLetters.groups')}>
+      <ListTable
+        list={list}
+        cursorName="groups"
+        keyOf={({ endpoint_id, reason }) => endpoint_id + reason}
+        empty={null}
+        columns={[
+          {
+            title: t('fields.endpoint'),
+            kind: 'main',
+            cell: (group) => (
+              <>
+                <Link className="row-link" to={withQuery('/dead-letters', filterOf(group))}>
+                  {group.endpoint_url}
+                </Link>
+                <small>
+                  {[
+                    isOperator && group.tenant,
+                    group.endpoint_status !== 'active' && t(`status.${group.endpoint_status}`),
+                  ]
+                    .filter(Boolean)
+                    .join(' · ')}
+                </small>
+              </>
+            ),
+          },
+          {
+            title: t('fields.cause'),
+            kind: 'wide',
+            cell: ({ reason, last_error }) => (
+              <>
+                {t(`reasons.${reason}`)}
+                <small>{last_error}</small>
+              </>
+            ),
+          },
+          { title: t('nav.deadLetters'), kind: 'number', cell: ({ count }) => <strong>{format.number(count)}</strong> },
+          canManage && {
+            title: t('common.actions'),
+            kind: 'actions',
+            cell: (group) => <BulkButtons ask={ask} target={filterOf(group)} extent="action" />,
+          },
+        ]}
+      />
+    </Section>
+  );
+}

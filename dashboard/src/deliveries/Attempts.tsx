@@ -1,0 +1,73 @@
+import { type ReactNode, useState } from 'react';
+import { useTranslation } from 'react-i18next';
+import type { Attempt } from '../api/types.js';
+import { useFormat } from '../i18n/format.js';
+import { Icon } from '../ui/Icon.js';
+import { ExactTime } from '../ui/Time.js';
+
+/** Signatures are not stored, so only the headers that are known for certain are shown. */
+function requestText({ url }: Attempt, eventId: string): string {
+  return `POST ${url}\ncontent-type: application/json\nwebhook-id: ${eventId}`;
+}
+
+function statusLine({ response_code }: Attempt): string | null {
+  return response_code === null ? null : `HTTP ${response_code}`;
+}
+
+export function AttemptDetail({ attempt, eventId }: { attempt: Attempt; eventId: string }): ReactNode {
+  const { t } = useTranslation();
+  const response = [attempt.error ?? statusLine(attempt), attempt.response_body].filter(Boolean).join('\n\n');
+  return (
+    <dl className="exchange">
+      <dt>{t('delivery.request')}</dt>
+      <dd>
+        <pre className="code">{requestText(attempt, eventId)}</pre>
+      </dd>
+      <dt>{attempt.response_code === null ? t('delivery.noResponse') : t('delivery.response')}</dt>
+      <dd>
+        <pre className="code">{response}</pre>
+      </dd>
+    </dl>
+  );
+}
+
+interface StepProps {
+  attempt: Attempt;
+  number: number;
+  eventId: string;
+  isLatest: boolean;
+}
+
+function Step({ attempt, number, eventId, isLatest }: StepProps): ReactNode {
+  const { t } = useTranslation();
+  const format = useFormat();
+  const [isOpen, setIsOpen] = useState(isLatest);
+  return (
+    <li>
+      <span className={`marker ${attempt.error ? 'bad' : 'good'}`}>
+        <Icon name={attempt.error ? 'close' : 'check'} />
+      </span>
+      <details open={isOpen} onToggle={(event) => setIsOpen(event.currentTarget.open)}>
+        <summary>
+          <span>
+            <strong>{statusLine(attempt) ?? t('delivery.noResponse')}</strong>
+            <small>
+              {t('delivery.attempt', { number, time: format.duration(attempt.duration_ms) })} ·{' '}
+              <ExactTime at={attempt.started_at} />
+            </small>
+          </span>
+          <Icon name="next" />
+        </summary>
+        {isOpen && <AttemptDetail attempt={attempt} eventId={eventId} />}
+      </details>
+    </li>
+  );
+}
+
+/** Newest first, as items of a `timeline`. */
+export function Attempts({ attempts, eventId }: { attempts: Attempt[]; eventId: string }): ReactNode {
+  return attempts
+    .map((attempt, index) => ({ attempt, number: index + 1 }))
+    .reverse()
+    .map((step) => <Step key={step.number} {...step} eventId={eventId} isLatest={step.number === attempts.length} />);
+}

@@ -1,0 +1,180 @@
+import type { ReactNode } from 'react';
+import { useTranslation } from 'react-i18next';
+import { Link } from 'react-router';
+import { REFRESH_MS, useResource } from '../api/queries.js';
+import type { DeliveryDetail } from '../api/types.js';
+import { useRouteId } from '../app/route-id.js';
+import { useSession } from '../app/session.js';
+import { DEAD_LETTERS } from '../dead-letters/BulkDialog.js';
+import { EndpointLink } from '../endpoints/EndpointLink.js';
+import { HoldUp } from '../endpoints/EndpointNotices.js';
+import { useKnownEndpoint } from '../endpoints/endpoint.js';
+import { Payload } from '../events/Payload.js';
+import { SECOND } from '../i18n/format.js';
+import { ActionButton } from '../ui/ActionButton.js';
+import { Badge } from '../ui/Badge.js';
+import { Copyable } from '../ui/Copy.js';
+import { DialogButton } from '../ui/Dialog.js';
+import { Icon } from '../ui/Icon.js';
+import { Loaded } from '../ui/Loaded.js';
+import { Notice } from '../ui/Notice.js';
+import { PageHeader } from '../ui/PageHeader.js';
+import { Fact, Facts, Section } from '../ui/Section.js';
+import { ExactTime, RelativeTime } from '../ui/Time.js';
+import { Attempts } from './Attempts.js';
+import { DELIVERIES, deliveryStatus } from './DeliveryTable.js';
+
+interface Props {
+  delivery: DeliveryDetail;
+}
+
+function isDue({ next_attempt_at }: DeliveryDetail): boolean {
+  return next_attempt_at !== null && Date.parse(next_attempt_at) <= Date.now();
+}
+
+/** What a `json` endpoint gets, byte for byte. */
+function bodyOf({ event_id, event_type, created_at, data }: DeliveryDetail): string {
+  return `{"id":"${event_id}","type":"${event_type}","timestamp":"${created_at}","data":${data}}`;
+}
+
+function Actions({ delivery: { id, status } }: Props): ReactNode {
+  const { t } = useTranslation();
+  const { api } = useSession();
+  const resend = (): Promise<unknown> => api.post(`${DELIVERIES}/${id}/resend`);
+  const act = (action: string): Promise<unknown> => api.post(`${DEAD_LETTERS}/${action}`, { delivery_id: id });
+  if (status === 'cancelled') return null;
+  if (status === 'pending')
+    return <ActionButton icon="deliveries" label={t('delivery.sendNow')} done={t('delivery.queued')} run={resend} />;
+  if (status === 'delivered') {
+    return (
+      <DialogButton
+        icon="replay"
+        label={t('delivery.resend')}
+        title={t('delivery.resendTitle')}
+        done={t('delivery.queued')}
+        run={resend}
+      >
+        <p>{t('delivery.resendHelp')}</p>
+      </DialogButton>
+    );
+  }
+  return (
+    <>
+      <DialogButton
+        label={t('bulk.discard.action')}
+        title={t('bulk.discard.title')}
+        isDestructive
+        run={() => act('discard')}
+      >
+        <p>{t('bulk.discard.ask', { count: 1 })}</p>
+      </DialogButton>
+      <ActionButton
+        kind="primary"
+        icon="replay"
+        label={t('bulk.replay.action')}
+        done={t('delivery.queued')}
+        run={() => act('replay')}
+      />
+    </>
+  );
+}
+
+function Timeline({ delivery }: Props): ReactNode {
+  const { t } = useTranslation();
+  const { next_attempt_at: next } = delivery;
+  return (
+    <ol className="timeline card padded">
+      {next && (
+        <li>
+          <span className="marker info">
+            <Icon name="clock" />
+          </span>
+          {isDue(delivery) ? (
+            <strong>{t('delivery.due')}</strong>
+          ) : (
+            <>
+              <strong>
+                {t('delivery.nextAttempt')} <RelativeTime at={next} />
+              </strong>
+              <small>
+                <ExactTime at={next} />
+              </small>
+            </>
+          )}
+        </li>
+      )}
+      <Attempts attempts={delivery.attempts} eventId={delivery.event_id} />
+      <li>
+        <span className="marker neutral">
+          <Icon name="events" />
+        </span>
+        <strong>{t('fields.published')}</strong>
+        <small>
+          <ExactTime at={delivery.created_at} />
+        </small>
+      </li>
+    </ol>
+  );
+}
+
+function Detail({ delivery }: Props): ReactNode {
+  const { t } = useTranslation();
+  const { isOperator, canManage } = useSession();
+  const endpoint = useKnownEndpoint(delivery.endpoint_id).data;
+  const isStuck =
+    delivery.status === 'pending' || (delivery.status === 'dead_letter' && endpoint?.status === 'disabled');
+  return (
+    <>
+      <PageHeader
+        title={delivery.event_type}
+        badge={<Badge status={deliveryStatus(delivery)} />}
+        parent={{ to: '/deliveries', label: t('nav.deliveries') }}
+      >
+        {canManage && <Actions delivery={delivery} />}
+      </PageHeader>
+      {delivery.status === 'dead_letter' && delivery.reason && (
+        <Notice tone="bad" title={t(`reasons.${delivery.reason}`)}>
+          {t('delivery.deadHelp')}
+        </Notice>
+      )}
+      {isStuck && endpoint && <HoldUp endpoint={endpoint} />}
+      <div className="split">
+        <div className="sections">
+          <Section title={t('delivery.attempts')}>
+            <Timeline delivery={delivery} />
+          </Section>
+          <Payload
+            eventId={delivery.event_id}
+            data={delivery.data}
+            body={endpoint?.format === 'json' ? bodyOf(delivery) : undefined}
+          />
+        </div>
+        <Section title={t('common.details')}>
+          <Facts>
+            <Fact label={t('fields.endpoint')}>
+              <EndpointLink id={delivery.endpoint_id} />
+            </Fact>
+            <Fact label={t('fields.event')}>
+              <Link to={`/events/${delivery.event_id}`}>
+                <code>{delivery.event_id}</code>
+              </Link>
+            </Fact>
+            <Fact label={t('fields.tenant')}>{isOperator && delivery.tenant}</Fact>
+            <Fact label={t('delivery.ended')}>{delivery.ended_at && <ExactTime at={delivery.ended_at} />}</Fact>
+            <Fact label={t('fields.id')}>
+              <Copyable text={delivery.id} />
+            </Fact>
+          </Facts>
+        </Section>
+      </div>
+    </>
+  );
+}
+
+export function DeliveryPage(): ReactNode {
+  const reading = useResource<DeliveryDetail>(`${DELIVERIES}/${useRouteId()}`, {
+    hasPayload: true,
+    refreshMs: (delivery) => (delivery && isDue(delivery) ? SECOND : REFRESH_MS),
+  });
+  return <Loaded reading={reading}>{(delivery) => <Detail key={delivery.id} delivery={delivery} />}</Loaded>;
+}

@@ -1,0 +1,82 @@
+import type { ReactNode } from 'react';
+import { useTranslation } from 'react-i18next';
+import { Link } from 'react-router';
+import type { List } from '../api/lists.js';
+import type { Delivery } from '../api/types.js';
+import { useSession } from '../app/session.js';
+import { EndpointLink } from '../endpoints/EndpointLink.js';
+import { useFormat } from '../i18n/format.js';
+import { Badge, type Status } from '../ui/Badge.js';
+import type { Choice } from '../ui/Fields.js';
+import { byId, type Column, ListTable } from '../ui/Table.js';
+import { RelativeTime } from '../ui/Time.js';
+
+export const DELIVERIES = '/webhooks/deliveries';
+
+const STATUSES = ['delivered', 'pending', 'dead_letter', 'cancelled'] as const;
+
+export function deliveryStatus({ status, last_error }: Delivery): Status {
+  return status === 'pending' && last_error ? 'retrying' : status;
+}
+
+export function useStatusChoices(): Choice[] {
+  const { t } = useTranslation();
+  return STATUSES.map((status) => [status, t(`status.${status}`)]);
+}
+
+interface Props {
+  list: List<Delivery>;
+  empty: ReactNode;
+  /** What all the rows have in common, and so need not show. */
+  of?: 'endpoint' | 'event' | 'status';
+  selection?: Column<Delivery>;
+}
+
+export function DeliveryTable({ list, empty, of, selection }: Props): ReactNode {
+  const { t } = useTranslation();
+  const format = useFormat();
+  const { isOperator } = useSession();
+  const isAcrossEndpoints = of !== 'endpoint' && of !== 'event';
+  return (
+    <ListTable
+      list={list}
+      keyOf={byId}
+      empty={empty}
+      columns={[
+        selection ?? false,
+        {
+          title: of === 'event' ? t('fields.endpoint') : t('fields.eventType'),
+          kind: 'main',
+          cell: ({ id, event_type, endpoint_id }) => (
+            <>
+              <Link className="row-link" to={`/deliveries/${id}`}>
+                {of === 'event' ? <EndpointLink id={endpoint_id} isPlain /> : event_type}
+              </Link>
+              {isAcrossEndpoints && (
+                <small>
+                  <EndpointLink id={endpoint_id} isPlain />
+                </small>
+              )}
+            </>
+          ),
+        },
+        of !== 'status' && {
+          title: t('fields.status'),
+          cell: (delivery) => <Badge status={deliveryStatus(delivery)} />,
+        },
+        isOperator && isAcrossEndpoints && { title: t('fields.tenant'), cell: ({ tenant }) => tenant },
+        {
+          title: t('delivery.response'),
+          cell: ({ last_response_code: code, last_error }) =>
+            (code ?? last_error) && <code className={last_error ? 'failure' : 'muted'}>{code ?? last_error}</code>,
+        },
+        { title: t('delivery.attempts'), kind: 'number', cell: ({ attempt_count }) => format.number(attempt_count) },
+        of !== 'event' && {
+          title: t('fields.published'),
+          kind: 'end',
+          cell: ({ created_at }) => <RelativeTime at={created_at} />,
+        },
+      ]}
+    />
+  );
+}

@@ -1,0 +1,146 @@
+import { type ReactNode, useState } from 'react';
+import { useTranslation } from 'react-i18next';
+import { useNavigate } from 'react-router';
+import type { Endpoint, TestResult } from '../api/types.js';
+import { useSession } from '../app/session.js';
+import { AttemptDetail } from '../deliveries/Attempts.js';
+import { DAY, HOUR, SECOND, useFormat } from '../i18n/format.js';
+import { ActionButton } from '../ui/ActionButton.js';
+import { ButtonLink } from '../ui/Button.js';
+import { SecretDialog } from '../ui/Copy.js';
+import { DialogButton, NoticeDialog } from '../ui/Dialog.js';
+import { SelectField, TextField } from '../ui/Fields.js';
+import { Menu } from '../ui/Menu.js';
+import { Notice } from '../ui/Notice.js';
+import { BackfillButton } from './BackfillButton.js';
+import { ENDPOINTS } from './endpoint.js';
+
+interface Props {
+  endpoint: Endpoint;
+}
+
+const OVERLAPS = [0, HOUR, DAY, 7 * DAY];
+
+export function StatusButton({ endpoint: { id, status } }: Props): ReactNode {
+  const { t } = useTranslation();
+  const { api } = useSession();
+  const action = ({ active: 'pause', paused: 'resume', disabled: 'enable' } as const)[status];
+  const run = (): Promise<unknown> =>
+    api.patch(`${ENDPOINTS}/${id}`, { status: action === 'pause' ? 'paused' : 'active' });
+  return (
+    <ActionButton
+      label={t(`common.${action}`)}
+      done={action === 'pause' ? t('endpoint.paused') : t('endpoint.resumed')}
+      run={run}
+    />
+  );
+}
+
+export function RetryNowButton({ endpoint: { id } }: Props): ReactNode {
+  const { t } = useTranslation();
+  const { api } = useSession();
+  return (
+    <ActionButton
+      label={t('endpoint.retryNow')}
+      done={t('endpoint.retrying')}
+      run={() => api.post(`${ENDPOINTS}/${id}/retry-now`)}
+    />
+  );
+}
+
+function TestButton({ endpoint: { id } }: Props): ReactNode {
+  const { t } = useTranslation();
+  const format = useFormat();
+  const { api } = useSession();
+  const [result, setResult] = useState<TestResult>();
+  return (
+    <>
+      <ActionButton
+        icon="deliveries"
+        label={t('endpoint.sendTest')}
+        run={() => api.post<TestResult>(`${ENDPOINTS}/${id}/test`).then(setResult)}
+      />
+      {result && (
+        <NoticeDialog title={t('endpoint.testResult')} onClose={() => setResult(undefined)}>
+          <Notice
+            tone={result.success ? 'good' : 'bad'}
+            title={t(result.success ? 'endpoint.testPassed' : 'endpoint.testFailed', {
+              time: format.duration(result.duration_ms),
+            })}
+          />
+          <AttemptDetail attempt={result} eventId={result.event_id} />
+        </NoticeDialog>
+      )}
+    </>
+  );
+}
+
+function RotateButton({ endpoint: { id, signing } }: Props): ReactNode {
+  const { t } = useTranslation();
+  const format = useFormat();
+  const { api } = useSession();
+  return (
+    <DialogButton
+      label={t('endpoint.rotate')}
+      run={(form) =>
+        api.post<{ secret: string }>(`${ENDPOINTS}/${id}/rotate-secret`, {
+          secret: form.text('secret'),
+          overlap_seconds: form.number('overlap_seconds'),
+        })
+      }
+      showResult={({ secret }, close) => (
+        <SecretDialog title={t('endpoint.secret')} help={t('endpoint.secretHelp')} secret={secret} onClose={close} />
+      )}
+    >
+      <SelectField
+        name="overlap_seconds"
+        label={t('endpoint.overlap')}
+        hint={signing.scheme === 'hex' ? t('endpoint.overlapHexHint') : t('endpoint.overlapHint')}
+        defaultValue={DAY / SECOND}
+        choices={OVERLAPS.map((ms) => [String(ms / SECOND), ms ? format.duration(ms) : t('endpoint.noOverlap')])}
+      />
+      <TextField name="secret" label={t('endpoint.ownSecret')} hint={t('endpoint.ownSecretHint')} />
+    </DialogButton>
+  );
+}
+
+export function EndpointActions({ endpoint }: Props): ReactNode {
+  const { t } = useTranslation();
+  const { api } = useSession();
+  const navigate = useNavigate();
+  const path = `${ENDPOINTS}/${endpoint.id}`;
+  return (
+    <>
+      <TestButton endpoint={endpoint} />
+      <ButtonLink to={`/endpoints/${endpoint.id}/edit`}>{t('common.edit')}</ButtonLink>
+      <Menu>
+        <StatusButton endpoint={endpoint} />
+        <RetryNowButton endpoint={endpoint} />
+        <BackfillButton endpoint={endpoint} />
+        <RotateButton endpoint={endpoint} />
+        <hr />
+        {endpoint.status !== 'disabled' && (
+          <DialogButton
+            label={t('common.disable')}
+            title={t('endpoint.disableTitle')}
+            isDestructive
+            run={() => api.patch(path, { status: 'disabled' })}
+          >
+            <p>{t('endpoint.disableHelp')}</p>
+          </DialogButton>
+        )}
+        <DialogButton
+          kind="danger"
+          label={t('common.delete')}
+          title={t('endpoint.deleteTitle')}
+          isDestructive
+          done={t('endpoint.deleted')}
+          run={() => api.delete(path)}
+          onDone={() => navigate('/endpoints')}
+        >
+          <p>{t('endpoint.deleteHelp', { url: endpoint.url })}</p>
+        </DialogButton>
+      </Menu>
+    </>
+  );
+}

@@ -1,0 +1,63 @@
+import type { ReactNode } from 'react';
+import { useTranslation } from 'react-i18next';
+import type { Endpoint } from '../api/types.js';
+import { useSession } from '../app/session.js';
+import { useFormat } from '../i18n/format.js';
+import { Tags } from '../ui/Badge.js';
+import { Copyable } from '../ui/Copy.js';
+import { Fact, Facts } from '../ui/Section.js';
+import { ExactTime } from '../ui/Time.js';
+import { valueText } from './conditions.js';
+
+export function EndpointFacts({ endpoint }: { endpoint: Endpoint }): ReactNode {
+  const { t } = useTranslation();
+  const format = useFormat();
+  const { isOperator, me } = useSession();
+  const { retry, signing, rate_limit } = endpoint;
+  const headers = [...(endpoint.has_basic_auth ? ['authorization'] : []), ...Object.keys(endpoint.headers)];
+  const conditions = (endpoint.filter ?? []).map((one) => `${one.path} ${t(`operators.${one.op}`)} ${valueText(one)}`);
+  return (
+    <Facts>
+      <Fact label={t('fields.id')}>
+        <Copyable text={endpoint.id} />
+      </Fact>
+      <Fact label={t('fields.tenant')}>{isOperator && endpoint.tenant}</Fact>
+      <Fact label={t('fields.eventTypes')}>
+        {endpoint.event_types.includes('*') ? (
+          t('endpoint.allEvents')
+        ) : (
+          <Tags values={endpoint.event_types} most={20} />
+        )}
+      </Fact>
+      <Fact label={t('endpoint.filter')}>{conditions.length > 0 && <Tags values={conditions} />}</Fact>
+      <Fact label={t('endpoint.format')}>{endpoint.format !== 'json' && t(`formats.${endpoint.format}`)}</Fact>
+      <Fact label={t('endpoint.signing')}>
+        {t(`schemes.${signing.scheme}`)} {signing.scheme === 'hex' && <Tags values={[signing.header]} />}
+      </Fact>
+      <Fact label={t('endpoint.publicKey')}>{endpoint.public_key && <Copyable text={endpoint.public_key} />}</Fact>
+      <Fact label={t('endpoint.headers')}>{headers.length > 0 && <Tags values={headers} />}</Fact>
+      <Fact label={t('endpoint.order')}>{endpoint.ordered && t('endpoint.ordered')}</Fact>
+      <Fact label={t('endpoint.rateLimit')}>{rate_limit && format.number(rate_limit)}</Fact>
+      {me.role !== 'portal' && (
+        <>
+          <Fact label={t('endpoint.retries')}>
+            {t('endpoint.retrySummary', {
+              count: retry.max_attempts,
+              first: format.duration(retry.base_ms),
+              longest: format.duration(retry.max_delay_ms),
+            })}
+          </Fact>
+          <Fact label={t('endpoint.giveUpOn')}>
+            {retry.give_up_on.length > 0 && <Tags values={retry.give_up_on.map(String)} />}
+          </Fact>
+          <Fact label={t('endpoint.timeout')}>{format.duration(endpoint.timeout_ms)}</Fact>
+          <Fact label={t('endpoint.concurrency')}>{format.number(endpoint.max_concurrency)}</Fact>
+        </>
+      )}
+      <Fact label={t('endpoint.circuitBreaker')}>{endpoint.circuit_breaker ? t('common.on') : t('common.off')}</Fact>
+      <Fact label={t('fields.created')}>
+        <ExactTime at={endpoint.created_at} />
+      </Fact>
+    </Facts>
+  );
+}

@@ -1,0 +1,206 @@
+import { type ReactNode, useState } from 'react';
+import { useTranslation } from 'react-i18next';
+import type { Endpoint } from '../api/types.js';
+import { useSession } from '../app/session.js';
+import { Checkbox, SelectField, TextField } from '../ui/Fields.js';
+import { Icon } from '../ui/Icon.js';
+import { EventTypePicker } from './EventTypePicker.js';
+import { ConditionRows, HeaderRows } from './RowFields.js';
+
+interface Props {
+  /** Missing for a new one. */
+  endpoint?: Endpoint;
+}
+
+const FORMATS = ['json', 'slack', 'discord'] as const;
+const SCHEMES = ['standard', 'ed25519', 'hex'] as const;
+const EXAMPLE_URL = 'https://example.com/webhooks';
+
+function Group({ title, help, children }: { title: string; help: string; children: ReactNode }): ReactNode {
+  return (
+    <details className="group">
+      <summary>
+        <span>
+          <strong>{title}</strong>
+          <small>{help}</small>
+        </span>
+        <Icon name="next" />
+      </summary>
+      <div className="stack">{children}</div>
+    </details>
+  );
+}
+
+function SigningFields({ endpoint }: Props): ReactNode {
+  const { t } = useTranslation();
+  const stored = endpoint?.signing;
+  const [scheme, setScheme] = useState<string>(stored?.scheme ?? 'standard');
+  const hex = stored?.scheme === 'hex' ? stored : undefined;
+  const isChanged = stored !== undefined && scheme !== stored.scheme;
+  return (
+    <>
+      <SelectField
+        name="signing.scheme"
+        label={t('endpoint.scheme')}
+        choices={SCHEMES.map((name) => [name, t(`schemes.${name}`)])}
+        value={scheme}
+        onChange={(event) => setScheme(event.target.value)}
+      />
+      {scheme === 'hex' && (
+        <div className="field-row">
+          <TextField name="signing.header" label={t('endpoint.signatureHeader')} defaultValue={hex?.header} />
+          <TextField
+            name="signing.prefix"
+            label={t('endpoint.signaturePrefix')}
+            hint={t('common.optional')}
+            defaultValue={hex?.prefix}
+          />
+        </div>
+      )}
+      {isChanged && <Checkbox name="new_secret" label={t('endpoint.newSecret')} defaultChecked />}
+      {(!stored || isChanged) && (
+        <TextField name="secret" label={t('endpoint.ownSecret')} hint={t('endpoint.ownSecretHint')} />
+      )}
+    </>
+  );
+}
+
+function OperatorsFields({ endpoint }: Props): ReactNode {
+  const { t } = useTranslation();
+  const retry = endpoint?.retry;
+  return (
+    <div className="field-row">
+      <TextField
+        name="retry.max_attempts"
+        inputMode="numeric"
+        label={t('endpoint.maxAttempts')}
+        placeholder="15"
+        defaultValue={retry?.max_attempts}
+      />
+      <TextField
+        name="retry.base_ms"
+        inputMode="numeric"
+        label={t('endpoint.firstWait')}
+        placeholder="5000"
+        defaultValue={retry?.base_ms}
+      />
+      <TextField
+        name="retry.factor"
+        inputMode="decimal"
+        label={t('endpoint.factor')}
+        placeholder="3"
+        defaultValue={retry?.factor}
+      />
+      <TextField
+        name="retry.max_delay_ms"
+        inputMode="numeric"
+        label={t('endpoint.longestWait')}
+        placeholder="43200000"
+        defaultValue={retry?.max_delay_ms}
+      />
+      <TextField
+        name="timeout_ms"
+        inputMode="numeric"
+        label={t('endpoint.timeoutMs')}
+        placeholder="15000"
+        defaultValue={endpoint?.timeout_ms}
+      />
+      <TextField
+        name="max_concurrency"
+        inputMode="numeric"
+        label={t('endpoint.concurrency')}
+        placeholder="64"
+        defaultValue={endpoint?.max_concurrency}
+      />
+      <TextField
+        name="retry.give_up_on"
+        label={t('endpoint.giveUpOn')}
+        hint={t('endpoint.giveUpOnHint')}
+        defaultValue={retry?.give_up_on.join(', ')}
+      />
+    </div>
+  );
+}
+
+export function EndpointFields({ endpoint }: Props): ReactNode {
+  const { t } = useTranslation();
+  const { isOperator, me } = useSession();
+  const [tenant, setTenant] = useState(endpoint?.tenant);
+  return (
+    <>
+      <div className="card padded stack">
+        <TextField
+          name="url"
+          inputMode="url"
+          label={t('fields.url')}
+          hint={endpoint?.has_basic_auth ? t('endpoint.urlAuthHint') : t('endpoint.urlHint')}
+          placeholder={EXAMPLE_URL}
+          defaultValue={endpoint?.url}
+        />
+        <TextField
+          name="description"
+          label={t('fields.description')}
+          hint={t('common.optional')}
+          defaultValue={endpoint?.description ?? ''}
+          spellCheck
+        />
+        {!endpoint && (
+          <div className="field-row">
+            {isOperator && (
+              <TextField
+                name="tenant"
+                label={t('fields.tenant')}
+                hint={t('endpoint.tenantHint')}
+                onBlur={(event) => setTenant(event.target.value.trim())}
+              />
+            )}
+            <SelectField
+              name="format"
+              label={t('endpoint.format')}
+              hint={t('endpoint.formatHint')}
+              choices={FORMATS.map((name) => [name, t(`formats.${name}`)])}
+            />
+          </div>
+        )}
+        <EventTypePicker tenant={tenant} initial={endpoint?.event_types ?? ['*']} />
+      </div>
+      <div className="card">
+        <Group title={t('endpoint.filter')} help={t('endpoint.filterHelp')}>
+          <ConditionRows initial={endpoint?.filter ?? []} />
+        </Group>
+        <Group title={t('endpoint.signing')} help={t('endpoint.signingHelp')}>
+          <SigningFields endpoint={endpoint} />
+        </Group>
+        <Group title={t('endpoint.headers')} help={t('endpoint.headersHelp')}>
+          <HeaderRows initial={endpoint?.headers ?? {}} />
+        </Group>
+        <Group title={t('endpoint.pace')} help={t('endpoint.paceHelp')}>
+          <TextField
+            name="rate_limit"
+            inputMode="numeric"
+            label={t('endpoint.rateLimit')}
+            hint={t('endpoint.rateLimitHint')}
+            defaultValue={endpoint?.rate_limit ?? ''}
+          />
+          <Checkbox
+            name="ordered"
+            label={t('endpoint.ordered')}
+            hint={t('endpoint.orderedHint')}
+            defaultChecked={endpoint?.ordered}
+          />
+          <Checkbox
+            name="circuit_breaker"
+            label={t('endpoint.circuitBreaker')}
+            hint={t('endpoint.circuitBreakerHint')}
+            defaultChecked={endpoint?.circuit_breaker ?? true}
+          />
+        </Group>
+        {me.role !== 'portal' && (
+          <Group title={t('endpoint.retriesAndLimits')} help={t('endpoint.retriesHelp')}>
+            <OperatorsFields endpoint={endpoint} />
+          </Group>
+        )}
+      </div>
+    </>
+  );
+}

@@ -1,0 +1,69 @@
+import { type ReactNode, useState } from 'react';
+import { useTranslation } from 'react-i18next';
+import { useNavigate } from 'react-router';
+import { useResource } from '../api/queries.js';
+import type { Endpoint, SavedEndpoint } from '../api/types.js';
+import { useRouteId } from '../app/route-id.js';
+import { useSession } from '../app/session.js';
+import { SecretDialog } from '../ui/Copy.js';
+import { Form } from '../ui/Form.js';
+import type { FormValues } from '../ui/form-values.js';
+import { Loaded } from '../ui/Loaded.js';
+import { PageHeader } from '../ui/PageHeader.js';
+import { EndpointFields } from './EndpointFields.js';
+import { ENDPOINTS } from './endpoint.js';
+import { changesTo, readEndpoint } from './endpoint-request.js';
+
+function EndpointForm({ initial }: { initial?: Endpoint }): ReactNode {
+  const { t } = useTranslation();
+  const { api } = useSession();
+  const navigate = useNavigate();
+  // A refresh must not change the form under the hands of whoever is filling it in.
+  const [endpoint] = useState(initial);
+  const [saved, setSaved] = useState<SavedEndpoint>();
+  const parent = endpoint
+    ? { to: `/endpoints/${endpoint.id}`, label: endpoint.url }
+    : { to: '/endpoints', label: t('nav.endpoints') };
+  const open = ({ id }: Endpoint): void => void navigate(`/endpoints/${id}`, { replace: true });
+  const save = (form: FormValues): Promise<SavedEndpoint> =>
+    endpoint
+      ? api.patch(`${ENDPOINTS}/${endpoint.id}`, changesTo(endpoint, form))
+      : api.post(ENDPOINTS, readEndpoint(form));
+  return (
+    <div className="narrow">
+      <PageHeader title={endpoint ? t('endpoint.edit') : t('endpoints.add')} parent={parent} />
+      <Form
+        submitLabel={endpoint ? t('common.save') : t('endpoint.create')}
+        done={endpoint && t('common.saved')}
+        run={save}
+        onDone={(result) => (result.secret ? setSaved(result) : open(result))}
+        onCancel={() => navigate(parent.to)}
+      >
+        <EndpointFields endpoint={endpoint} />
+      </Form>
+      {saved?.secret && (
+        <SecretDialog
+          title={t('endpoint.secret')}
+          help={t('endpoint.secretHelp')}
+          secret={saved.secret}
+          onClose={() => open(saved)}
+        />
+      )}
+    </div>
+  );
+}
+
+export function NewEndpointPage(): ReactNode {
+  return <EndpointForm />;
+}
+
+export function EditEndpointPage(): ReactNode {
+  const reading = useResource<Endpoint>(`${ENDPOINTS}/${useRouteId()}`, { refreshMs: () => false });
+  // What was cached may be older than the last save.
+  const data = reading.isFetchedAfterMount || !reading.isFetching ? reading.data : undefined;
+  return (
+    <Loaded reading={{ ...reading, data }}>
+      {(endpoint) => <EndpointForm key={endpoint.id} initial={endpoint} />}
+    </Loaded>
+  );
+}

@@ -1,0 +1,75 @@
+import type { ReactNode } from 'react';
+import { useTranslation } from 'react-i18next';
+import { Link } from 'react-router';
+import { useList } from '../api/lists.js';
+import type { Endpoint } from '../api/types.js';
+import { useSession } from '../app/session.js';
+import { Badge, Tags } from '../ui/Badge.js';
+import { ButtonLink } from '../ui/Button.js';
+import { Filters, NoMatch, useFilter } from '../ui/Filters.js';
+import { Empty } from '../ui/Loaded.js';
+import { PageHeader } from '../ui/PageHeader.js';
+import { byId, ListTable, useCursor } from '../ui/Table.js';
+import { ENDPOINTS, endpointStatus } from './endpoint.js';
+
+const STATUSES = ['active', 'failing', 'paused', 'disabled'] as const;
+
+export function EndpointsPage(): ReactNode {
+  const { t } = useTranslation();
+  const { isOperator, canManage } = useSession();
+  const filter = useFilter([
+    isOperator && { name: 'tenant', label: t('fields.tenant') },
+    { name: 'status', label: t('fields.status'), choices: STATUSES.map((status) => [status, t(`status.${status}`)]) },
+  ]);
+  const failing = filter.values.status === 'failing' && { status: 'active', tripped: true };
+  const list = useList<Endpoint>(ENDPOINTS, { ...filter.values, ...failing, cursor: useCursor() });
+  return (
+    <>
+      <PageHeader title={t('nav.endpoints')} lead={t('endpoints.lead')}>
+        {canManage && (
+          <ButtonLink kind="primary" icon="plus" to="/endpoints/new">
+            {t('endpoints.add')}
+          </ButtonLink>
+        )}
+      </PageHeader>
+      {(isOperator || filter.isSet || list.nextCursor) && <Filters filter={filter} error={list.error} />}
+      <ListTable
+        list={list}
+        keyOf={byId}
+        empty={
+          filter.isSet ? (
+            <NoMatch />
+          ) : (
+            <Empty icon="endpoints" title={t('endpoints.none')} help={t('endpoints.noneHelp')} />
+          )
+        }
+        columns={[
+          {
+            title: t('fields.url'),
+            kind: 'main',
+            cell: ({ id, url, description }) => (
+              <>
+                <Link className="row-link" to={`/endpoints/${id}`}>
+                  {url}
+                </Link>
+                {description && <small>{description}</small>}
+              </>
+            ),
+          },
+          { title: t('fields.status'), cell: (endpoint) => <Badge status={endpointStatus(endpoint)} /> },
+          isOperator && { title: t('fields.tenant'), cell: ({ tenant }) => tenant },
+          {
+            title: t('fields.eventTypes'),
+            kind: 'wide',
+            cell: ({ event_types }) =>
+              event_types.includes('*') ? (
+                <span className="muted">{t('endpoint.allEvents')}</span>
+              ) : (
+                <Tags values={event_types} most={2} />
+              ),
+          },
+        ]}
+      />
+    </>
+  );
+}

@@ -1,0 +1,84 @@
+import { fieldProblem } from '../api/client.js';
+import type { Endpoint } from '../api/types.js';
+import { type FormValues, toNumber } from '../ui/form-values.js';
+import { type Condition, parseValue } from './conditions.js';
+
+type Fields = Record<string, unknown>;
+
+function rowsOf<Row>(form: FormValues, nameAt: (index: number) => string, read: (index: number) => Row): Row[] {
+  const rows: Row[] = [];
+  while (form.has(nameAt(rows.length))) rows.push(read(rows.length));
+  return rows;
+}
+
+function readFilter(form: FormValues): Condition[] | null {
+  const conditions = rowsOf(
+    form,
+    (index) => `filter.${index}.op`,
+    (index) => {
+      const op = form.exact(`filter.${index}.op`) as Condition['op'];
+      return {
+        path: form.text(`filter.${index}.path`) ?? '',
+        op,
+        value: parseValue(op, form.exact(`filter.${index}.value`)),
+      };
+    },
+  );
+  return conditions.length > 0 ? conditions : null;
+}
+
+function readHeaders(form: FormValues): Record<string, string> {
+  const rows = rowsOf(
+    form,
+    (index) => `header.${index}`,
+    (index) => [form.text(`header.${index}`) ?? '', form.text(`header.${index}.value`) ?? ''] as const,
+  );
+  const filled = rows.filter(([name, value]) => name || value);
+  // An object would silently keep only the last of the two.
+  const repeated = filled.find(([name], index) => filled.findIndex(([other]) => other === name) < index);
+  if (repeated) throw fieldProblem(`headers.${repeated[0]}`, 'appears twice');
+  return Object.fromEntries(filled);
+}
+
+function readOperatorsFields(form: FormValues): Fields {
+  const numbers = ['max_attempts', 'base_ms', 'factor', 'max_delay_ms'].map((name) => [
+    name,
+    form.number(`retry.${name}`) ?? null,
+  ]);
+  return {
+    retry: { ...Object.fromEntries(numbers), give_up_on: form.words('retry.give_up_on').map(toNumber) },
+    timeout_ms: form.number('timeout_ms') ?? null,
+    max_concurrency: form.number('max_concurrency') ?? null,
+  };
+}
+
+/** An empty field is null, which stands for its default. */
+export function readEndpoint(form: FormValues): Fields {
+  return {
+    url: form.text('url'),
+    tenant: form.text('tenant'),
+    format: form.text('format'),
+    description: form.text('description') ?? null,
+    event_types: form.has('all_events') ? ['*'] : form.words('event_types'),
+    filter: readFilter(form),
+    signing: {
+      scheme: form.text('signing.scheme'),
+      header: form.text('signing.header'),
+      prefix: form.exact('signing.prefix') || undefined,
+    },
+    secret: form.text('secret') ?? (form.has('new_secret') ? null : undefined),
+    headers: readHeaders(form),
+    rate_limit: form.number('rate_limit') ?? null,
+    ordered: form.has('ordered'),
+    circuit_breaker: form.has('circuit_breaker'),
+    ...(form.has('timeout_ms') && readOperatorsFields(form)),
+  };
+}
+
+/** Only what was edited, so that a change that someone else made meanwhile is kept. */
+export function changesTo(before: Endpoint, form: FormValues): Fields {
+  const fields = { ...readEndpoint(form), url: form.text('url') ?? '' };
+  const isChanged = ([name, value]: [string, unknown]): boolean =>
+    JSON.stringify(value) !== JSON.stringify(before[name as keyof Endpoint]);
+  return Object.fromEntries(Object.entries(fields).filter(isChanged));
+}

@@ -1,0 +1,106 @@
+import type { ReactNode } from 'react';
+import { useTranslation } from 'react-i18next';
+import { Link } from 'react-router';
+import { useHealth } from '../api/health.js';
+import { useList } from '../api/lists.js';
+import type { Endpoint, Source, Stats } from '../api/types.js';
+import { ENDPOINTS } from '../endpoints/endpoint.js';
+import { providerName } from '../prices/price.js';
+import { SOURCES, sourceName } from '../sources/source.js';
+import { Icon } from '../ui/Icon.js';
+import { Notice } from '../ui/Notice.js';
+
+const ENDPOINTS_NAMED = 3;
+const MOST_SOURCES = 250;
+
+interface Concern {
+  to: string;
+  tone: 'bad' | 'warning';
+  title: string;
+  detail?: string | null;
+}
+
+/** `isComplete` once everything has been read, so that "all is well" is never a guess. */
+function useConcerns({ open_circuits, dead_letters }: Stats): { concerns: Concern[]; isComplete: boolean } {
+  const { t } = useTranslation();
+  const failing = useList<Endpoint>(ENDPOINTS, { status: 'active', tripped: true }, ENDPOINTS_NAMED);
+  const sources = useList<Source>(SOURCES, {}, MOST_SOURCES);
+  const health = useHealth();
+  const concerns: Concern[] = [];
+
+  for (const { id, url, circuit_error } of failing.data ?? []) {
+    concerns.push({
+      to: `/endpoints/${id}`,
+      tone: 'bad',
+      title: t('attention.circuit', { url }),
+      detail: circuit_error,
+    });
+  }
+  if (failing.nextCursor && open_circuits > ENDPOINTS_NAMED) {
+    concerns.push({
+      to: '/endpoints?status=failing',
+      tone: 'bad',
+      title: t('attention.moreCircuits', { count: open_circuits - ENDPOINTS_NAMED }),
+    });
+  }
+  if (dead_letters > 0) {
+    concerns.push({
+      to: '/dead-letters',
+      tone: 'warning',
+      title: t('attention.deadLetters', { count: dead_letters }),
+      detail: t('attention.deadLettersHelp'),
+    });
+  }
+  for (const source of sources.data ?? []) {
+    const { state, gaps, dead_letters: count } = source;
+    const [to, name] = [`/sources/${source.id}`, sourceName(source)];
+    if (state === 'stalled' || state === 'needs_reset')
+      concerns.push({ to, tone: 'bad', title: t(`attention.${state}`, { name }), detail: source.last_error });
+    else if (gaps.length > 0) concerns.push({ to, tone: 'warning', title: t('attention.gaps', { name }) });
+    else if (count > 0)
+      concerns.push({ to, tone: 'warning', title: t('attention.sourceDeadLetters', { name, count }) });
+  }
+  for (const { source, open, reason } of health.data?.price_source_circuits ?? []) {
+    if (open)
+      concerns.push({
+        to: '/prices',
+        tone: 'warning',
+        title: t('attention.provider', { name: providerName(source) }),
+        detail: reason,
+      });
+  }
+  // A degraded node is mostly so for a reason that is already listed.
+  if (
+    health.data?.status === 'unhealthy' ||
+    (health.data?.status === 'degraded' && concerns.every(({ to }) => !/^\/(sources|prices)/.test(to)))
+  ) {
+    concerns.unshift({ to: '/cluster', tone: 'bad', title: t('attention.health'), detail: health.data.problems[0] });
+  }
+  return { concerns, isComplete: [failing, sources, health].every(({ data, error }) => data && !error) };
+}
+
+export function Attention({ stats, isSilentWhenWell }: { stats: Stats; isSilentWhenWell: boolean }): ReactNode {
+  const { t } = useTranslation();
+  const { concerns, isComplete } = useConcerns(stats);
+  if (concerns.length === 0)
+    return isComplete && !isSilentWhenWell && <Notice tone="good" title={t('attention.none')} />;
+  return (
+    <section className="attention card">
+      <h2>{t('attention.title')}</h2>
+      <ul>
+        {concerns.map(({ to, tone, title, detail }) => (
+          <li key={to + title}>
+            <Link to={to}>
+              <span className={`marker ${tone}`}>
+                <Icon name="alert" />
+              </span>
+              <strong>{title}</strong>
+              <span className="muted">{detail}</span>
+              <Icon name="next" />
+            </Link>
+          </li>
+        ))}
+      </ul>
+    </section>
+  );
+}

@@ -1,0 +1,104 @@
+import type { ReactNode } from 'react';
+import { useTranslation } from 'react-i18next';
+import { Link } from 'react-router';
+import { useList } from '../api/lists.js';
+import type { Price } from '../api/types.js';
+import { useSession } from '../app/session.js';
+import { useFormat } from '../i18n/format.js';
+import { ActionButton } from '../ui/ActionButton.js';
+import { Badge } from '../ui/Badge.js';
+import { DialogButton } from '../ui/Dialog.js';
+import { TextField } from '../ui/Fields.js';
+import { Empty } from '../ui/Loaded.js';
+import { PageHeader } from '../ui/PageHeader.js';
+import { ListTable, useCursor } from '../ui/Table.js';
+import { RelativeTime } from '../ui/Time.js';
+import { Alerts } from './Alerts.js';
+import { Attribution, Providers } from './Providers.js';
+import { assetName, pricePath } from './price.js';
+
+const ASSET_FIELDS = ['code', 'issuer', 'coingecko_id', 'coinmarketcap_id'];
+const MOST_ASSETS = 250;
+
+function WatchButton(): ReactNode {
+  const { t } = useTranslation();
+  const { api } = useSession();
+  return (
+    <DialogButton
+      kind="primary"
+      icon="plus"
+      label={t('prices.watch')}
+      run={(form) =>
+        api.post('/prices/assets', Object.fromEntries(ASSET_FIELDS.map((name) => [name, form.text(name)])))
+      }
+    >
+      <TextField name="code" label={t('prices.code')} hint={t('prices.codeHint')} />
+      <TextField name="issuer" label={t('prices.issuer')} hint={t('common.optional')} />
+      <div className="field-row">
+        <TextField name="coingecko_id" label={t('prices.coingeckoId')} hint={t('common.optional')} />
+        <TextField name="coinmarketcap_id" label={t('prices.coinmarketcapId')} hint={t('common.optional')} />
+      </div>
+    </DialogButton>
+  );
+}
+
+export function PricesPage(): ReactNode {
+  const { t } = useTranslation();
+  const format = useFormat();
+  const { api, isAdmin } = useSession();
+  const list = useList<Price>('/prices', { cursor: useCursor() }, MOST_ASSETS);
+  const prices = list.data ?? [];
+  return (
+    <>
+      <PageHeader title={t('nav.prices')} lead={t('prices.lead')}>
+        {isAdmin && prices.length > 0 && (
+          <ActionButton
+            icon="replay"
+            label={t('prices.refresh')}
+            done={t('prices.refreshed')}
+            run={() => api.post('/prices/refresh')}
+          />
+        )}
+        {isAdmin && <WatchButton />}
+      </PageHeader>
+      <div className="sections">
+        <ListTable
+          list={list}
+          keyOf={pricePath}
+          empty={<Empty icon="prices" title={t('prices.none')} help={t('prices.noneHelp')} />}
+          columns={[
+            {
+              title: t('prices.asset'),
+              kind: 'main',
+              cell: (price) => (
+                <Link className="row-link" to={pricePath(price)}>
+                  {assetName(price)}
+                </Link>
+              ),
+            },
+            { title: t('fields.status'), cell: ({ status }) => <Badge status={status} /> },
+            {
+              title: t('prices.price'),
+              kind: 'number',
+              cell: ({ price_usd }) => price_usd && <strong>{format.dollars(price_usd)}</strong>,
+            },
+            {
+              title: t('prices.quotesUsed'),
+              kind: 'number',
+              cell: ({ quotes }) =>
+                t('prices.usedOf', { used: quotes.filter(({ used }) => used).length, total: quotes.length }),
+            },
+            {
+              title: t('prices.updated'),
+              kind: 'end',
+              cell: ({ updated_at }) => updated_at && <RelativeTime at={updated_at} />,
+            },
+          ]}
+        />
+        <Alerts prices={prices} />
+        {prices.length > 0 && <Providers />}
+      </div>
+      {prices.length > 0 && <Attribution />}
+    </>
+  );
+}

@@ -1,0 +1,66 @@
+import type { ReactNode } from 'react';
+import { useTranslation } from 'react-i18next';
+import type { Source } from '../api/types.js';
+import { TextArea, TextField } from '../ui/Fields.js';
+import { type FormValues, splitWords, toNumber } from '../ui/form-values.js';
+
+export function topicLines({ topics }: Source): string[] {
+  return topics.map((pattern) => pattern.join(' '));
+}
+
+/** Topics that were not edited are left out, since their text does not tell a number from a name. */
+export function readSource(form: FormValues, before?: Source): object {
+  const lines = (form.text('topics') ?? '').split(/\s*\n\s*/).filter(Boolean);
+  const hasSameTopics = before && lines.join('\n') === topicLines(before).join('\n');
+  return {
+    name: form.text('name') ?? null,
+    rpc_url: form.text('rpc_url') === before?.rpc_url ? undefined : (form.text('rpc_url') ?? ''),
+    contract_ids: form.words('contract_ids'),
+    tenant: form.text('tenant'),
+    topics: hasSameTopics ? undefined : lines.map(splitWords),
+    tenant_topics: form.words('tenant_topics').map(toNumber),
+    start_ledger: form.number('start_ledger'),
+    poll_interval_ms: form.number('poll_interval_ms') ?? null,
+  };
+}
+
+export function SourceFields({ source }: { source?: Source }): ReactNode {
+  const { t } = useTranslation();
+  return (
+    <>
+      <TextField name="name" label={t('fields.name')} defaultValue={source?.name ?? ''} />
+      <TextField name="rpc_url" inputMode="url" label={t('source.rpcUrl')} defaultValue={source?.rpc_url} />
+      <TextArea
+        name="contract_ids"
+        label={t('source.contracts')}
+        hint={t('source.contractsHint')}
+        defaultValue={source?.contract_ids.join('\n')}
+      />
+      <TextArea
+        name="topics"
+        label={t('source.topics')}
+        hint={t('source.topicsHint')}
+        defaultValue={source && topicLines(source).join('\n')}
+      />
+      <div className="field-row">
+        {!source && <TextField name="tenant" label={t('fields.tenant')} hint={t('endpoint.tenantHint')} />}
+        {!source && (
+          <TextField name="start_ledger" label={t('source.startLedger')} hint={t('source.startLedgerHint')} />
+        )}
+        <TextField
+          name="tenant_topics"
+          label={t('source.tenantTopics')}
+          hint={t('source.tenantTopicsHint')}
+          defaultValue={source?.tenant_topics.join(', ')}
+        />
+        <TextField
+          name="poll_interval_ms"
+          inputMode="numeric"
+          label={t('source.pollMs')}
+          placeholder="2000"
+          defaultValue={source?.poll_interval_ms}
+        />
+      </div>
+    </>
+  );
+}

@@ -1,0 +1,151 @@
+import type { ReactNode } from 'react';
+import { useTranslation } from 'react-i18next';
+import { useResource } from '../api/queries.js';
+import type { Source } from '../api/types.js';
+import { useRouteId } from '../app/route-id.js';
+import { useSession } from '../app/session.js';
+import { useFormat } from '../i18n/format.js';
+import { Badge, Tags } from '../ui/Badge.js';
+import { Copyable } from '../ui/Copy.js';
+import { Loaded } from '../ui/Loaded.js';
+import { Notice } from '../ui/Notice.js';
+import { PageHeader } from '../ui/PageHeader.js';
+import { Fact, Facts, Section } from '../ui/Section.js';
+import { byId, Table } from '../ui/Table.js';
+import { RescanButton, ResetButton, SourceActions } from './SourceActions.js';
+import { SourceDeadLetters } from './SourceDeadLetters.js';
+import { topicLines } from './SourceFields.js';
+import { SOURCES, sourceName } from './source.js';
+
+interface Props {
+  source: Source;
+}
+
+function Notices({ source }: Props): ReactNode {
+  const { t } = useTranslation();
+  const { isAdmin } = useSession();
+  const { state, last_error } = source;
+  const name = sourceName(source);
+  return (
+    <>
+      {state === 'stalled' || state === 'needs_reset' ? (
+        <Notice
+          tone="bad"
+          title={t(`attention.${state}`, { name })}
+          action={isAdmin && state === 'needs_reset' && <ResetButton source={source} />}
+        >
+          {last_error}
+        </Notice>
+      ) : (
+        last_error && (
+          <Notice tone="warning" title={t('source.lastError')}>
+            {last_error}
+          </Notice>
+        )
+      )}
+      {source.gaps.map((gap) => (
+        <Notice
+          key={gap.from_ledger}
+          tone="warning"
+          title={t('source.gap', gap)}
+          action={isAdmin && <RescanButton source={source} gap={gap} />}
+        >
+          {t('source.gapHelp')}
+        </Notice>
+      ))}
+    </>
+  );
+}
+
+function Rescans({ source }: Props): ReactNode {
+  const { t } = useTranslation();
+  return (
+    <Section title={t('source.rescans')}>
+      <Table
+        rows={source.rescans}
+        keyOf={byId}
+        columns={[
+          {
+            title: t('source.ledgers'),
+            kind: 'main',
+            cell: ({ from_ledger, to_ledger, last_error }) => (
+              <>
+                {t('source.ledgerRange', { from_ledger, to_ledger })}
+                <small>{last_error}</small>
+              </>
+            ),
+          },
+          {
+            title: t('bulk.progress'),
+            kind: 'wide',
+            cell: ({ from_ledger, to_ledger, ledger }) => (
+              <progress
+                aria-label={t('bulk.progress')}
+                max={to_ledger - from_ledger + 1}
+                value={ledger - from_ledger + 1}
+              />
+            ),
+          },
+          { title: t('fields.status'), cell: ({ state }) => <Badge status={state} /> },
+        ]}
+      />
+    </Section>
+  );
+}
+
+function Detail({ source }: Props): ReactNode {
+  const { t } = useTranslation();
+  const format = useFormat();
+  const { isAdmin } = useSession();
+  return (
+    <>
+      <PageHeader
+        title={sourceName(source)}
+        badge={<Badge status={source.state} />}
+        parent={{ to: '/sources', label: t('nav.sources') }}
+      >
+        {isAdmin && <SourceActions source={source} />}
+      </PageHeader>
+      <Notices source={source} />
+      <dl className="figures card">
+        <Fact label={t('source.lag')}>{t('source.ledgerCount', { count: source.lag })}</Fact>
+        <Fact label={t('source.ledger')}>{format.number(source.ledger)}</Fact>
+        <Fact label={t('source.latestLedger')}>{format.number(source.latest_ledger)}</Fact>
+      </dl>
+      <div className="split">
+        <div className="sections">
+          <SourceDeadLetters source={source} />
+          {source.rescans.length > 0 && <Rescans source={source} />}
+        </div>
+        <Section title={t('common.details')}>
+          <Facts>
+            <Fact label={t('fields.id')}>
+              <Copyable text={source.id} />
+            </Fact>
+            <Fact label={t('fields.tenant')}>{source.tenant}</Fact>
+            <Fact label={t('source.rpcUrl')}>{source.rpc_url}</Fact>
+            <Fact label={t('source.network')}>{source.network}</Fact>
+            <Fact label={t('source.contracts')}>
+              <Tags values={source.contract_ids} most={10} />
+            </Fact>
+            <Fact label={t('source.topics')}>
+              {source.topics.length > 0 ? <Tags values={topicLines(source)} most={10} /> : t('common.all')}
+            </Fact>
+            <Fact label={t('source.tenantTopics')}>
+              {source.tenant_topics.length > 0 && source.tenant_topics.join(', ')}
+            </Fact>
+            <Fact label={t('source.poll')}>{format.duration(source.poll_interval_ms)}</Fact>
+          </Facts>
+        </Section>
+      </div>
+    </>
+  );
+}
+
+export function SourcePage(): ReactNode {
+  return (
+    <Loaded reading={useResource<Source>(`${SOURCES}/${useRouteId()}`)}>
+      {(source) => <Detail source={source} />}
+    </Loaded>
+  );
+}

@@ -1,0 +1,64 @@
+import type { ReactNode } from 'react';
+import { useTranslation } from 'react-i18next';
+
+export type Tone = 'good' | 'bad' | 'warning' | 'info' | 'neutral';
+
+const TONES = {
+  active: 'good',
+  paused: 'neutral',
+  disabled: 'bad',
+  failing: 'warning',
+  pending: 'info',
+  retrying: 'warning',
+  delivered: 'good',
+  dead_letter: 'bad',
+  cancelled: 'neutral',
+  live: 'good',
+  catching_up: 'info',
+  stalled: 'bad',
+  needs_reset: 'bad',
+  fresh: 'good',
+  stale: 'warning',
+  disputed: 'bad',
+  unavailable: 'neutral',
+  ok: 'good',
+  degraded: 'warning',
+  unhealthy: 'bad',
+  draining: 'warning',
+  circuit_open: 'bad',
+  circuit_closed: 'good',
+  running: 'info',
+  done: 'good',
+  failed: 'bad',
+  used: 'good',
+  no_quote: 'neutral',
+  outlier: 'warning',
+  armed: 'info',
+  fired: 'neutral',
+} satisfies Record<string, Tone>;
+
+export type Status = keyof typeof TONES;
+
+export function Badge({ status, count }: { status: Status; count?: string }): ReactNode {
+  const { t } = useTranslation();
+  return (
+    <span className={`badge ${TONES[status]}`}>
+      {t(`status.${status}`)}
+      {count && <b>{count}</b>}
+    </span>
+  );
+}
+
+export function Tags({ values, most = values.length }: { values: string[]; most?: number }): ReactNode {
+  const { t } = useTranslation();
+  return (
+    <span className="tags">
+      {[...new Set(values.slice(0, most))].map((value) => (
+        <code key={value} className="tag">
+          {value}
+        </code>
+      ))}
+      {values.length > most && <span className="muted">{t('common.andMore', { count: values.length - most })}</span>}
+    </span>
+  );
+}

@@ -1,0 +1,40 @@
+import { type ReactNode, useEffect } from 'react';
+import { Link } from 'react-router';
+import { Icon } from './Icon.js';
+
+export function useTitle(title: string): void {
+  useEffect(() => {
+    document.title = `${title} · Surehook`;
+  }, [title]);
+}
+
+interface Props {
+  title: string;
+  badge?: ReactNode;
+  lead?: ReactNode;
+  parent?: { to: string; label: string };
+  /** The page's actions. */
+  children?: ReactNode;
+}
+
+export function PageHeader({ title, badge, lead, parent, children }: Props): ReactNode {
+  useTitle(title);
+  return (
+    <div className="page-header">
+      <div className="page-heading">
+        {parent && (
+          <Link className="parent" to={parent.to}>
+            <Icon name="back" />
+            {parent.label}
+          </Link>
+        )}
+        <div className="page-title">
+          <h1>{title}</h1>
+          {badge}
+        </div>
+        {lead && <p className="muted">{lead}</p>}
+      </div>
+      <div className="actions">{children}</div>
+    </div>
+  );
+}
