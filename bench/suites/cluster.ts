@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { connect } from '../lib/client.js';
 import { openSession } from '../lib/disk.js';
+import { verdict } from '../lib/each-store.js';
 import { createEndpoints, lineItems, type Shape, startLoad } from '../lib/load.js';
 import { seedStore } from '../lib/seed.js';
 import { type Receipts, startSink } from '../lib/sink.js';
@@ -25,7 +26,7 @@ const FILL_OUTBOX = `insert into surehook.outbox (tenant, type, data)
 const median = (values: number[]): number => percentile(values, 0.5);
 
 function row(measure: string, result: string, goal: string, isMet: boolean): Row {
-  return { measure, result, goal, met: isMet ? 'met' : 'MISSED' };
+  return { measure, result, goal, met: verdict(isMet) };
 }
 
 function checked<Run extends Receipts>(run: Run, expected: number): Run {

@@ -15,7 +15,7 @@ import type { CopyFlags } from './store.js';
 
 /** A misspelt setting could point these commands at another store, so it is never passed over in silence. */
 function currentSettings(): Settings {
-  const { settings, warnings } = readSettings();
+  const { settings, warnings } = readSettings(['dataDir', 'databaseUrl', 'projection']);
   for (const warning of warnings) console.error(warning);
   return settings;
 }
@@ -61,7 +61,9 @@ function describeKeys(settings: Settings): string[] {
 }
 
 async function setUpProjection({ projection }: Settings, tx: Transaction): Promise<void> {
-  if (projection) await Projector.start(projection, { ...tx, transaction: (work) => work(tx) } as Database);
+  if (!projection) return;
+  const withinCopy: Pick<Database, 'transaction'> = { transaction: (work) => work(tx) };
+  await Projector.start(projection, withinCopy as Database);
 }
 
 export async function copy({ from, to, skip = [] }: CopyFlags): Promise<void> {
