@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { account, contract, type StellarRpc, startStellarRpc, transfer } from '../../test/support/stellar-rpc.js';
 import { type Client, connect } from '../lib/client.js';
+import { verdict } from '../lib/each-store.js';
 import { measure } from '../lib/measure.js';
 import { rssMb } from '../lib/probes.js';
 import { now, percentile } from '../lib/stats.js';
@@ -106,7 +107,7 @@ async function rowsFor(store: Store, rpc: StellarRpc, options: Options): Promise
   const rateGoal = Math.min(GOALS.rate, (batch?.rate.median ?? Infinity) / 2);
   const row = (name: string, measured: string, goal?: string, isMet?: boolean): Row => ({
     ...{ store, figure: name, measured },
-    ...(goal && { goal, met: isMet ? 'yes' : 'NO' }),
+    ...(goal && { goal, verdict: verdict(isMet === true) }),
   });
   const memory = `${figure(plain.earlyMb)} → ${figure(plain.lateMb)}`;
   const p99 = (name: string, { p99Ms }: CatchUp): Row =>

@@ -25,7 +25,7 @@ export function lockSource({ db }: Transaction, key: Key): Promise<SourceRow | u
 
 /** Deleted ones too. */
 export function readAllSources({ db }: Session): Promise<SourceRow[]> {
-  return db.selectFrom('soroban_sources').selectAll().execute();
+  return db.selectFrom('soroban_sources').selectAll().orderBy('key').execute();
 }
 
 export function listSources(

@@ -226,16 +226,17 @@ describe.each(STORES)('on %s', (store) => {
 
   test('a rescan is refused where the records have been cleaned up', async () => {
     const { node, chain, source, caughtUp } = await startScene(store);
+    const purgeBefore = (time: number) => node.post('/maintenance/purge', { before: new Date(time).toISOString() });
     chain.closeLedger(payments(3));
     await caughtUp();
-    await node.engine.services.soroban.forgetRecords(Date.now() + DAY);
+    await purgeBefore(Date.now() + 1000);
     chain.closeLedger(payments(2));
     await caughtUp();
-    await node.engine.services.soroban.forgetRecords(Date.now() - DAY);
+    await purgeBefore(Date.now() - DAY);
     const refused = await node.call('POST', `${source.path}/rescan`, { from_ledger: 1001 });
     expect([refused.status, refused.body.error.message]).toEqual([409, expect.stringContaining('before ledger 1002')]);
     await source.rescan({ from_ledger: 1002 });
-    expect(await publishedIds(node)).toHaveLength(5);
+    expect(await publishedIds(node)).toHaveLength(2);
   });
 });
 

@@ -47,8 +47,9 @@ function typeFor(first: Value | undefined): string {
   return eventTypeProblem(`soroban.${name}`) ? 'soroban.event' : `soroban.${name}`;
 }
 
-function limitProblem(data: Buffer): string | null {
+function limitProblem(data: Buffer, parts: Value[]): string | null {
   if (data.length > MAX_DATA_BYTES) return 'The decoded event is larger than 1 MiB.';
+  if (parts.every((part) => typeof part.readable !== 'object')) return null;
   try {
     skipValue(data, 0, MAX_EVENT_DEPTH);
     return null;
@@ -80,7 +81,8 @@ export class Decoder {
     if (!happened || !matchesTopics(this.settings.topics, readable)) return { raw, events: [] };
 
     const value = this.read(raw.value, 'The value');
-    const error = [...topics, value].find((part) => typeof part === 'string');
+    const parts = [...topics, value];
+    const error = parts.find((part) => typeof part === 'string');
     if (error !== undefined) return { raw, events: [], problem: { reason: 'undecodable', error } };
     const data = Buffer.from(
       JSON.stringify({
@@ -95,7 +97,7 @@ export class Decoder {
         xdr: { topics: topicsXdr, value: raw.value as string },
       } satisfies ChainEventData),
     );
-    const excess = limitProblem(data);
+    const excess = limitProblem(data, parts as Value[]);
     if (excess) return { raw, events: [], problem: { reason: 'too_large', error: excess } };
     return { raw, events: this.eventsFor(raw, topics as Value[], data) };
   }

@@ -5,11 +5,12 @@ import type { Job } from '../../common/supervisor.js';
 import { releaseLease } from '../../storage/node-store.js';
 import { lockSource, readAllSources, type SourceRow, updateSource } from '../../storage/source-store.js';
 import { hasStoodStill, markStopped } from './alerts.js';
-import type { Janitor } from './janitor.js';
+import { clearDeleted } from './cleanup.js';
 import type { SorobanParts } from './parts.js';
 import { canWorkOn, isReading, jobName, sourceJob } from './source-job.js';
 
 const POLL_MS = 2.5 * SECOND;
+const CLEARING_PAUSE_MS = 10;
 const NO_PROJECTION =
   'It has been projected, so it runs only on a worker that has SUREHOOK_PROJECTION. ' +
   'Set that, or change the source to "projected": false.';
@@ -21,10 +22,7 @@ export class Overseer implements Job {
   /** The version of each source when its job was started. */
   private readonly running = new Map<Key, number>();
 
-  constructor(
-    private readonly parts: SorobanParts,
-    private readonly janitor: Janitor,
-  ) {
+  constructor(private readonly parts: SorobanParts) {
     parts.platform.hints.on('sources', () => this.bell.ring());
   }
 
@@ -34,13 +32,14 @@ export class Overseer implements Job {
     const watchingSince = clock.now();
     while (!signal.aborted) {
       const sources = await readAllSources(database);
-      this.janitor.notice(sources);
       await this.matchJobs(sources.filter((source) => canWorkOn(this.parts, source)));
       for (const source of sources) {
-        if (this.parts.projector && !source.projected && source.state !== 'deleted') await this.claim(source.key);
+        if (source.state === 'deleted') await database.transaction((tx) => clearDeleted(tx, source.key));
+        else if (this.parts.projector && !source.projected) await this.claim(source.key);
         else if (this.isNewlyStalled(source, watchingSince)) await this.markStalled(source.key, watchingSince);
       }
-      await this.bell.wait(POLL_MS, signal);
+      const isClearing = sources.some((source) => source.state === 'deleted');
+      await this.bell.wait(isClearing ? CLEARING_PAUSE_MS : POLL_MS, signal);
     }
   }
 

@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { messageOf, SurehookError } from '../../common/errors.js';
 import type { Transaction } from '../../storage/database.js';
 import type { SourceRow } from '../../storage/source-store.js';
@@ -8,6 +9,9 @@ import { TransactionSpoiled } from './projector.js';
 import type { Shift } from './shift.js';
 
 const LARGEST_SLICE = 500;
+/** Each projected event takes a savepoint, and more than 64 in one transaction slow all of PostgreSQL's readers. */
+const MOST_SAVEPOINTS = 60;
+const DECODED_PER_TURN = 100;
 /** How long a projection may keep one transaction going, not counting the event at which the time runs out. */
 const BUDGET_MS = { sqlite: 20, postgres: 100 };
 
@@ -26,12 +30,17 @@ function projectionFailed(message: string): Problem {
 
 /** Takes chain events through short transactions, so that other writes get their turns. */
 export class Slicer {
-  private size = LARGEST_SLICE;
+  private readonly largest: number;
+  /** It starts small, while the code is cold and the pace of the projection unknown. */
+  private size = 30;
 
   constructor(
     private readonly shift: Shift,
     private readonly decoder: Decoder,
-  ) {}
+  ) {
+    const { projector, platform } = shift.parts;
+    this.largest = projector && platform.database.dialect === 'postgres' ? MOST_SAVEPOINTS : LARGEST_SLICE;
+  }
 
   /** Runs at least one transaction, also for no events. */
   async run(events: RawEvent[], work: SliceWork): Promise<void> {
@@ -42,7 +51,9 @@ export class Slicer {
     do {
       this.shift.signal.throwIfAborted();
       const size = offset < aloneUntil ? 1 : this.size;
-      for (const raw of events.slice(offset + waiting.length, offset + size)) waiting.push(this.decoder.decode(raw));
+      for (const raw of events.slice(offset + waiting.length, offset + size)) {
+        if (waiting.push(this.decoder.decode(raw)) % DECODED_PER_TURN === 0) await nextTurn();
+      }
       const slice = waiting.slice(0, size);
       let count = 0;
       try {
@@ -51,7 +62,7 @@ export class Slicer {
         });
         waiting.splice(0, count);
         offset += count;
-        this.size = Math.min(count < slice.length ? 2 * count : 2 * this.size, LARGEST_SLICE);
+        this.size = Math.min(count < slice.length ? 2 * count : 2 * this.size, this.largest);
       } catch (error) {
         // A constraint that the projection has deferred fails only the commit, which does not say whose fault it is.
         const isRefused = count > 0 && this.shift.parts.projector && !(error instanceof SurehookError);

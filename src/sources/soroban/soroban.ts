@@ -1,7 +1,7 @@
 import type { Core } from '../../delivery/core.js';
 import type { Ops } from '../../ops/ops.js';
 import { readAllSources } from '../../storage/source-store.js';
-import { Janitor } from './janitor.js';
+import { expireRecords } from './cleanup.js';
 import { Overseer } from './overseer.js';
 import type { SorobanParts } from './parts.js';
 import type { Projection } from './projection.js';
@@ -17,7 +17,6 @@ export class Soroban {
   readonly registry: SourceRegistry;
   readonly repairs: Repairs;
   private readonly parts: SorobanParts;
-  private readonly janitor: Janitor;
 
   constructor(
     { platform, publisher }: Core,
@@ -35,7 +34,7 @@ export class Soroban {
     };
     this.registry = new SourceRegistry(this.parts);
     this.repairs = new Repairs(this.parts);
-    this.janitor = new Janitor(platform);
+    ops.retention.include(expireRecords);
     ops.watch(async () => reportOn(await readAllSources(platform.database)));
   }
 
@@ -43,13 +42,6 @@ export class Soroban {
     const { settings, database, supervisor } = this.parts.platform;
     const projection = this.projection ?? settings.projection;
     if (projection !== undefined) this.parts.projector = await Projector.start(projection, database);
-    if (settings.role === 'api') return;
-    supervisor.start(new Overseer(this.parts, this.janitor));
-    supervisor.start(this.janitor);
-  }
-
-  /** Runs the retention of deduplication records now, up to this time. */
-  forgetRecords(before: number): Promise<void> {
-    return this.janitor.clean(before);
+    if (settings.role !== 'api') supervisor.start(new Overseer(this.parts));
   }
 }

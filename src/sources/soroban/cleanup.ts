@@ -1,0 +1,59 @@
+import type { Key } from '../../common/keys.js';
+import { deleteChainDeadLetters, nameChainDeadLetters } from '../../storage/chain-dead-letter-store.js';
+import { type ChainRecord, deleteRecordRange, readFirstRecords } from '../../storage/chain-record-store.js';
+import type { Transaction } from '../../storage/database.js';
+import {
+  listRescans,
+  lockSource,
+  readAllSources,
+  removeSourceRow,
+  type SourceRow,
+  updateSource,
+} from '../../storage/source-store.js';
+import { ledgerOf } from './position.js';
+
+const ROWS_PER_STEP = 2000;
+
+/** A former epoch's records are of no use, however new. */
+function hasExpired({ epoch, stored_at }: ChainRecord, source: SourceRow, before: number): boolean {
+  return epoch !== source.epoch || stored_at < before;
+}
+
+/** Deletes a source's first records, as far as they have expired. Gives the last of them. */
+async function dropRecords(tx: Transaction, source: SourceRow, before: number): Promise<ChainRecord | undefined> {
+  const records = await readFirstRecords(tx, source.key, ROWS_PER_STEP);
+  const [first] = records;
+  const firstKept = records.findIndex((record) => record.epoch !== first?.epoch || !hasExpired(record, source, before));
+  const last = firstKept < 0 ? records.at(-1) : records[firstKept - 1];
+  if (first && last) await deleteRecordRange(tx, source.key, first, last);
+  return last;
+}
+
+async function expireRecordsOf(tx: Transaction, key: Key, before: number): Promise<boolean> {
+  const source = await lockSource(tx, key);
+  // A rescan relies on the records that were there when it was accepted.
+  if (!source || (await listRescans(tx, [key])).some((rescan) => rescan.state === 'running')) return false;
+  const last = await dropRecords(tx, source, before);
+  if (last?.epoch === source.epoch) {
+    await updateSource(tx, key, { records_from: Math.max(source.records_from, ledgerOf(last.event_id) + 1) });
+  }
+  return last !== undefined;
+}
+
+/** One step of retention. True if more may be left. */
+export async function expireRecords(tx: Transaction, before: number): Promise<boolean> {
+  for (const source of await readAllSources(tx)) {
+    const [first] = await readFirstRecords(tx, source.key, 1);
+    if (first && hasExpired(first, source, before) && (await expireRecordsOf(tx, source.key, before))) return true;
+  }
+  return false;
+}
+
+/** One step of clearing what a deleted source has left. The last removes its row. */
+export async function clearDeleted(tx: Transaction, key: Key): Promise<void> {
+  const source = await lockSource(tx, key);
+  if (!source) return;
+  const letters = await nameChainDeadLetters(tx, key, {}, ROWS_PER_STEP);
+  await deleteChainDeadLetters(tx, letters);
+  if (letters.length === 0 && !(await dropRecords(tx, source, Infinity))) await removeSourceRow(tx, key);
+}
