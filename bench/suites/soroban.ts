@@ -21,7 +21,7 @@ const GOALS = { rate: 10_000, p99Ms: 100, growth: 1.15 };
 interface CatchUp {
   rate: number;
   p99Ms: number;
-  /** The highest resident memory in the second quarter of the run, and in the last. */
+  /** The highest resident memory in each half of the run. It rises and falls with garbage collection. */
   earlyMb: number;
   lateMb: number;
 }
@@ -72,10 +72,10 @@ async function catchUp(surehook: Surehook, rpc: StellarRpc, ledgers: number): Pr
     await Promise.all(calls);
     const events = ledgers * EVENTS_PER_LEDGER;
     await countStored(client, events + memory.length);
-    const highest = (quarter: number): number =>
-      Math.max(...memory.slice((memory.length * quarter) / 4, (memory.length * (quarter + 1)) / 4));
+    const highest = (half: number): number =>
+      Math.max(...memory.slice((memory.length * half) / 2, (memory.length * (half + 1)) / 2));
     const rate = events / ((end - start) / 1000);
-    return { rate, p99Ms: percentile(latencies, 0.99), earlyMb: highest(1), lateMb: highest(3) };
+    return { rate, p99Ms: percentile(latencies, 0.99), earlyMb: highest(0), lateMb: highest(1) };
   } finally {
     client.close();
   }
@@ -115,7 +115,7 @@ async function rowsFor(store: Store, rpc: StellarRpc, options: Options): Promise
   return [
     row('chain events/s', figure(plain.rate), `≥ ${figure(rateGoal)}`, plain.rate >= rateGoal),
     p99('API p99, ms', plain),
-    row('MB, second → last quarter', memory, 'flat, within 15%', plain.lateMb <= plain.earlyMb * GOALS.growth),
+    row('peak MB, first → second half', memory, 'flat, within 15%', plain.lateMb <= plain.earlyMb * GOALS.growth),
     row('with the example projection: chain events/s', figure(projected.rate)),
     p99('with the example projection: API p99, ms', projected),
   ];
@@ -125,7 +125,7 @@ export async function run(options: Options): Promise<void> {
   const rpc = await startStellarRpc();
   const rows: Row[] = [];
   try {
-    fillChain(rpc, scaled(300_000, options));
+    fillChain(rpc, scaled(400_000, options));
     for (const store of choose(options.targets, STORES)) {
       progress(`catching up on ${store}`);
       rows.push(...(await rowsFor(store, rpc, options)));

@@ -188,6 +188,16 @@ describe.runIf(STORES.includes('postgres'))('in a cluster', () => {
   });
 });
 
+test('a pause of the whole process is not held against a handler', async () => {
+  const freeze: Mischief = async () => {
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 3100);
+    await new Promise((resolve) => setTimeout(resolve, 10));
+  };
+  const { chain, caughtUp } = await startScene('sqlite', { engine: { projection: noting({ 1: freeze }) } });
+  chain.closeLedger([pay(1)]);
+  expect(await caughtUp()).toMatchObject({ dead_letters: 0 });
+});
+
 test.each([
   ['export const apply = ;', 'Cannot load'],
   ['export default () => {};', 'must export a function named apply'],

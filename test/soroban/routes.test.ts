@@ -90,6 +90,11 @@ describe.each(STORES)('on %s', (store) => {
     for (const method of ['GET', 'DELETE']) expect((await node.call(method, source.path)).status).toBe(404);
     await expect.poll(() => rowsIn(node, 'sources', 'records', 'rescans', 'dead_letters')).toBe(1);
     expect(await publishedIds(node)).toHaveLength(1);
+
+    const { key } = await node.post('/keys', { name: 'theirs', role: 'admin', tenant: 'other' });
+    expect((await node.as(key).call('GET', other.path)).status).toBe(403);
+    await node.delete('/tenants/other');
+    await expect.poll(() => rowsIn(node, 'sources')).toBe(0);
   });
 });
 

@@ -9,6 +9,7 @@ import type { ChainEvent, Projection, ProjectionTx } from './projection.js';
 /** PostgreSQL ends a transaction that idles for 8 s, and on SQLite every other write waits meanwhile. */
 const APPLY_MS = 3 * SECOND;
 const SETUP_MS = 25 * SECOND;
+const TICK_MS = 250;
 
 /** A handler failed in a way that took the whole transaction with it. */
 export class TransactionSpoiled extends Error {
@@ -34,7 +35,11 @@ async function visit(
   };
   let timer: NodeJS.Timeout | undefined;
   const deadline = new Promise((_, reject) => {
-    timer = setTimeout(() => reject(new Error(`The projection took more than ${ms / SECOND} s.`)), ms);
+    // Counted in ticks, so that a pause of the whole process is not held against the handler.
+    let ticks = 0;
+    timer = setInterval(() => {
+      if (++ticks * TICK_MS >= ms) reject(new Error(`The projection took more than ${ms / SECOND} s.`));
+    }, TICK_MS);
   });
   let problem: string | null = null;
   try {
@@ -43,7 +48,7 @@ async function visit(
     problem = messageOf(session.failure?.cause ?? session.failure ?? error);
     session.failure ??= new Error(problem);
   }
-  clearTimeout(timer);
+  clearInterval(timer);
   await session.close();
   if (isDatabaseFailure(session.failure)) throw session.failure;
   return problem ?? (session.failure ? messageOf(session.failure.cause ?? session.failure) : null);
