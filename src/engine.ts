@@ -127,6 +127,8 @@ export class Engine {
     const until = async (isDone: () => boolean): Promise<void> => {
       while (!isDone() && !deadline.aborted) await systemClock.sleep(5);
     };
+    // Unblocks the steps below if the database has gone silent.
+    const lastResort = setTimeout(() => void database.close(), GRACE_MS + 2 * SECOND);
     membership.drain();
     lanes.drain();
     const jobsStopped = supervisor.stopAll(LAST_JOBS);
@@ -143,6 +145,7 @@ export class Engine {
     await membership
       .leave()
       .catch((err: unknown) => log.warn({ err }, 'could not leave the cluster; the lease will run out'));
+    clearTimeout(lastResort);
     await database.close();
   }
 }

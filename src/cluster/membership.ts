@@ -198,7 +198,10 @@ export class Membership extends EventEmitter<MembershipEvents> implements Job {
     clock.align(databaseTime, clock.monotonic() - askedAt);
     this.trustedUntil = askedAt + LEASE_MS - SAFETY_MS;
     clearTimeout(this.expiry);
-    this.expiry = setTimeout(() => this.lose(), this.trustedUntil - clock.monotonic());
+    this.expiry = setTimeout(() => {
+      this.lose();
+      database.dropConnections();
+    }, this.trustedUntil - clock.monotonic());
   }
 
   private lose(): void {

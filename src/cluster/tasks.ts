@@ -52,13 +52,18 @@ export class Tasks implements Job {
   }
 
   async run(signal: AbortSignal): Promise<void> {
+    const { clock } = this.parts;
     while (!signal.aborted) {
       let hasMoved = false;
       let failure: unknown;
       for (const key of await listUnfinishedTasks(this.parts.database, [...this.steppers.keys()], TASKS_PER_ROUND)) {
         if (signal.aborted) return;
         try {
-          if (await this.advance(key)) hasMoved = true;
+          const startedAt = clock.monotonic();
+          if (!(await this.advance(key))) continue;
+          hasMoved = true;
+          // Resting as long as the step took leaves half of the time to publishing.
+          await clock.sleep(Math.min(clock.monotonic() - startedAt, SECOND / 10), signal);
         } catch (error) {
           failure = error;
         }

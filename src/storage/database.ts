@@ -28,6 +28,9 @@ export interface Database extends Session {
   readonly control: Session & Pick<Database, 'transaction'>;
   /** Inside `work`, use only its `tx`, and never wait on the network: on SQLite it holds up every other write. */
   transaction<T>(work: (tx: Transaction) => Promise<T>): Promise<T>;
+  /** Fails whatever is waiting on a server that has gone silent. Later statements connect anew. */
+  dropConnections(): void;
+  /** Whatever still uses it then fails. It may be called again. */
   close(): Promise<void>;
 }
 

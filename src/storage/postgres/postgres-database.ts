@@ -1,3 +1,5 @@
+import { Socket } from 'node:net';
+import { setTimeout as delay } from 'node:timers/promises';
 import pg from 'pg';
 import { messageOf, StartupError, unavailable } from '../../common/errors.js';
 import type { Logger } from '../../common/logger.js';
@@ -53,13 +55,13 @@ export function connectionOptions(url: string): pg.ClientConfig {
   };
 }
 
-function createPool(url: string, max: number, queryTimeoutMs: number, log: Logger): pg.Pool {
-  const pool = new pg.Pool({
-    ...connectionOptions(url),
-    max,
-    idleTimeoutMillis: 60_000,
-    query_timeout: queryTimeoutMs,
-  });
+function createPool(config: pg.PoolConfig, sockets: Set<Socket>, log: Logger): pg.Pool {
+  const stream = (): Socket => {
+    const socket = new Socket();
+    sockets.add(socket.once('close', () => sockets.delete(socket)));
+    return socket;
+  };
+  const pool = new pg.Pool({ ...config, stream, idleTimeoutMillis: 60_000 });
   // A connection that breaks fails its next query, which is where that is handled.
   pool.on('error', (err) => log.debug({ err }, 'an idle database connection broke'));
   pool.on('connect', (client) => client.on('error', () => undefined));
@@ -88,9 +90,20 @@ async function transactOn<T>(pool: pg.Pool, work: (tx: Transaction) => Promise<T
 }
 
 export async function openPostgres(url: string, poolSize: number, log: Logger): Promise<Database> {
-  const pool = createPool(url, poolSize, 30_000, log);
-  const controlPool = createPool(url, CONTROL_CONNECTIONS, 15_000, log);
-  const close = async (): Promise<void> => void (await Promise.all([pool.end(), controlPool.end()]));
+  const sockets = new Set<Socket>();
+  const options = connectionOptions(url);
+  const pool = createPool({ ...options, max: poolSize, query_timeout: 30_000 }, sockets, log);
+  const controlPool = createPool({ ...options, max: CONTROL_CONNECTIONS, query_timeout: 15_000 }, sockets, log);
+  const dropConnections = (): void => {
+    for (const socket of sockets) socket.destroy();
+  };
+  let closed: Promise<void> | undefined;
+  const close = (): Promise<void> => {
+    // A server that has gone silent never answers the goodbye.
+    const ended = (): Promise<unknown> => Promise.all([pool.end(), controlPool.end()]);
+    closed ??= Promise.race([ended(), delay(1000, undefined, { ref: false })]).then(dropConnections);
+    return closed;
+  };
   try {
     const { rows } = await pool.query('show server_encoding');
     if (rows[0].server_encoding !== 'UTF8') throw new Error('the database must have the encoding UTF8');
@@ -102,6 +115,7 @@ export async function openPostgres(url: string, poolSize: number, log: Logger): 
     ...sessionOn(pool),
     control: { ...sessionOn(controlPool), transaction: (work) => transactOn(controlPool, work) },
     transaction: (work) => transactOn(pool, work),
+    dropConnections,
     close,
   };
 }

@@ -64,15 +64,12 @@ function assemble(lock: Sqlite.Database, writer: Writer, reader: Connection): Da
     commit: (commit) => turns.run(() => writer.commit(commit)),
     transaction: (work) => turns.run(() => transact(inTransaction, 'begin immediate', work)),
   };
-  return {
-    ...session,
-    control: session,
-    async close() {
-      reader.handle.close();
-      await turns.run(() => writer.close());
-      lock.close();
-    },
-  };
+  async function close(): Promise<void> {
+    reader.handle.close();
+    await turns.run(() => writer.close());
+    lock.close();
+  }
+  return { ...session, control: session, dropConnections: () => undefined, close };
 }
 
 export async function openSqlite(dataDir: string): Promise<Database> {
