@@ -1,6 +1,7 @@
 import { DAY, isoTime } from '../../src/common/clock.js';
 import { firstKeyAt, LAST_KEY } from '../../src/common/keys.js';
 import { connect } from '../lib/client.js';
+import { verdict } from '../lib/each-store.js';
 import { columns, measure } from '../lib/measure.js';
 import { type Seeded, seedStore } from '../lib/seed.js';
 import { time } from '../lib/stats.js';
@@ -80,7 +81,7 @@ async function timeReads(surehook: Surehook, seeded: Seeded): Promise<Row[]> {
       'pages cut short': timed.filter(({ isShort }) => isShort).length,
       'median ms': figure(timed[Math.floor(timed.length / 2)].ms, 1),
       'slowest ms': figure(timed[0].ms, 1),
-      [`under ${SLOWEST_READ_MS}`]: timed[0].ms < SLOWEST_READ_MS ? 'met' : 'MISSED',
+      [`under ${SLOWEST_READ_MS}`]: verdict(timed[0].ms < SLOWEST_READ_MS),
       slowest: timed[0].path.replace(/^[^?]*\?/, '').slice(0, 80),
     });
   }
@@ -93,10 +94,10 @@ async function compareRates(store: Store, full: Surehook, options: Options): Pro
   const shape = { tenants: 20, endpoints: 1, publishers: 64 };
   const [onEmpty, onFull] = await measure([empty, full], shape, options).finally(empty.stop);
   const kept = onFull.perSecond.median / onEmpty.perSecond.median;
-  const verdict = `${figure(kept * 100)}%: ${kept >= LEAST_RATE ? 'met' : 'MISSED'}`;
+  const outcome = `${figure(kept * 100)}%: ${verdict(kept >= LEAST_RATE)}`;
   return [
     { store, stored: 'nothing', ...columns(onEmpty) },
-    { store, stored: 'large', ...columns(onFull), [`keeps ${LEAST_RATE * 100}%`]: verdict },
+    { store, stored: 'large', ...columns(onFull), [`keeps ${LEAST_RATE * 100}%`]: outcome },
   ];
 }
 

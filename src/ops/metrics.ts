@@ -1,4 +1,4 @@
-import { type Metric, Registry } from 'prom-client';
+import { collectDefaultMetrics, type Metric, Registry } from 'prom-client';
 import { SECOND } from '../common/clock.js';
 import type { Core } from '../delivery/core.js';
 import { BUCKET_BOUNDS, type Histogram } from '../events/tally.js';
@@ -9,6 +9,8 @@ import type { Rollups } from './rollups.js';
 import { SharedCheck } from './shared-check.js';
 
 const PREFIX = 'surehook_';
+/** Gauges that are named like counters, which `promtool` objects to. */
+const MISNAMED = ['handles', 'requests', 'resources'].map((kind) => `nodejs_active_${kind}_total`);
 
 interface Family {
   name: string;
@@ -61,12 +63,15 @@ export class Metrics {
       ];
     };
     this.stored = new SharedCheck(clock, readStored, 0);
+    collectDefaultMetrics({ register: this.registry });
   }
 
   /** While the database is down, the gauges that it holds are left out. */
   async scrape(): Promise<{ contentType: string; text: string }> {
     const [examination, stored = []] = await Promise.all([this.health.examine(), this.stored.get()]);
-    this.registry.clear();
+    for (const { name } of this.registry.getMetricsAsArray()) {
+      if (name.startsWith(PREFIX) || MISNAMED.includes(name)) this.registry.removeSingleMetric(name);
+    }
     for (const family of [...this.ownTotals(), ...stored, ...this.condition(examination)]) {
       // The meter has done the counting and bucketing, so the registry gets finished values.
       this.registry.registerMetric({ name: family.name, get: () => family } as unknown as Metric);
@@ -76,7 +81,6 @@ export class Metrics {
 
   private ownTotals(): Family[] {
     const { accepted, delivered, failed, deadLettered, duration, latency } = this.core.meter.totals;
-    const { user, system } = process.cpuUsage();
     return [
       counter('events_accepted_total', 'Events that this node stored.', accepted),
       counter('deliveries_delivered_total', 'Deliveries that this node delivered.', delivered),
@@ -84,8 +88,6 @@ export class Metrics {
       counter('deliveries_dead_lettered_total', 'Dead letters that this node made.', deadLettered),
       histogram('attempt_duration_seconds', 'How long attempts took.', duration),
       histogram('delivery_latency_seconds', 'From publish to delivered.', latency),
-      counter('process_cpu_seconds_total', 'CPU time of this process.', (user + system) / 1e6),
-      gauge('process_resident_memory_bytes', 'Resident memory of this process.', process.memoryUsage.rss()),
     ];
   }
 

@@ -46,7 +46,7 @@ test.each(STORES)('metrics on %s count what happened, with no series for a tenan
 
 test('the example rules and the manual name only metrics that exist, and the manual names them all', async () => {
   const text = await scrape(await startNode('sqlite'));
-  const scraped = [...text.matchAll(/^# TYPE (\w+)/gm)].map(([, name]) => name);
+  const scraped = [...text.matchAll(/^# TYPE (surehook_\w+)/gm)].map(([, name]) => name);
   const namesIn = (file: URL) => new Set(readFileSync(file, 'utf8').match(/surehook_[a-z_]+/g));
   for (const name of namesIn(new URL('alerts.yml', EXAMPLES))) expect(scraped).toContain(name.replace(/_count$/, ''));
   const documented = namesIn(new URL('../../docs/operations.md', import.meta.url));

@@ -1,8 +1,8 @@
 import { z } from 'zod';
-import { formatId } from '../../common/ids.js';
 import { timeInput } from '../../common/validation.js';
 import { operation } from '../operation.js';
 import { operatorsOnly } from '../scope.js';
+import { taskId } from '../views/task.js';
 
 export const maintenanceOperations = {
   'maintenance.purge': operation({
@@ -25,8 +25,10 @@ export const maintenanceOperations = {
     async run({ services, input }) {
       const { purge } = services.ops;
       if (input.dry_run) return { count: await purge.count(input.before) };
-      const { key, done, total, finished_at } = await purge.run(input.before);
-      return finished_at === null ? { count: total ?? done, task_id: formatId('task', key) } : { count: done };
+      const task = await purge.run(input.before);
+      return task.finished_at === null
+        ? { count: task.total ?? task.done, task_id: taskId(task) }
+        : { count: task.done };
     },
   }),
 };
