@@ -1,4 +1,5 @@
 // Fills a store with history by SQL, far faster than publishing could.
+import { open } from 'node:fs/promises';
 import { join } from 'node:path';
 import { DAY, HOUR, MINUTE } from '../../src/common/clock.js';
 import { endpointId } from '../../src/common/ids.js';
@@ -45,7 +46,8 @@ interface Sql {
   isPostgres: boolean;
   /** `$.` stands for the prefix of Surehook's tables. */
   run(statement: string): Promise<Record<string, string | number>[]>;
-  close(): unknown;
+  /** Puts all that was written on the disk, or the node's first sync would pay for it. */
+  close(): Promise<unknown>;
 }
 
 async function openSql(surehook: Surehook): Promise<Sql> {
@@ -53,9 +55,10 @@ async function openSql(surehook: Surehook): Promise<Sql> {
     const session = await openSession(surehook);
     await session.query("set synchronous_commit = off; set maintenance_work_mem = '512MB'; set work_mem = '64MB'");
     const run: Sql['run'] = async (statement) => (await session.query(statement.replaceAll('$.', 'surehook.'))).rows;
-    return { isPostgres: true, run, close: () => session.end() };
+    return { isPostgres: true, run, close: () => session.query('checkpoint').finally(() => session.end()) };
   }
-  const file = openFile(join(surehook.dataDir, DATABASE_FILE));
+  const path = join(surehook.dataDir, DATABASE_FILE);
+  const file = openFile(path);
   for (const pragma of ['journal_mode = off', 'synchronous = off', 'cache_size = -500000']) file.pragma(pragma);
   const run: Sql['run'] = async (statement) => {
     const prepared = file.prepare<[], Record<string, string | number>>(statement.replaceAll('$.', 'surehook_'));
@@ -63,7 +66,12 @@ async function openSql(surehook: Surehook): Promise<Sql> {
     prepared.run();
     return [];
   };
-  return { isPostgres: false, run, close: () => file.close() };
+  const close = async (): Promise<void> => {
+    file.close();
+    const written = await open(path, 'r+');
+    await written.sync().finally(() => written.close());
+  };
+  return { isPostgres: false, run, close };
 }
 
 function series({ isPostgres }: Sql, count: number): string {
@@ -196,7 +204,6 @@ export async function seedStore(surehook: Surehook, history: History): Promise<S
     await withoutIndexes(sql, () => insertHistory(sql, history, seeded, firstEndpoint));
     await insertRollups(sql, seeded);
     if (sql.isPostgres && !history.staleStatistics) await sql.run('vacuum analyze');
-    if (sql.isPostgres) await sql.run('checkpoint');
   } finally {
     await sql.close();
   }

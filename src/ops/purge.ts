@@ -67,7 +67,7 @@ export class Purge {
 
   private async step(tx: Transaction, progress: Progress): Promise<Step<Progress>> {
     const { before, after, isSwept } = progress;
-    if (isSwept) return { done: 0, next: (await releaseFreePages(tx)) ? progress : null };
+    if (isSwept) return { done: 0, next: (await releaseFreePages(this.platform.database, tx)) ? progress : null };
     if (after === null) return { done: 0, next: { ...progress, isSwept: !(await this.retention.sweep(tx, before)) } };
     const { finished, reached } = await surveyWindow(tx, { after, below: firstKeyAt(before) });
     return { done: await deleteFinishedEvents(tx, finished), next: { before, after: reached } };

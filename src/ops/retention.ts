@@ -62,7 +62,7 @@ export class Retention {
     await this.repeat(term, () => term.transaction((tx) => this.sweep(tx, before)));
     if (events > 0) log.debug({ events }, 'retention removed old events');
     if (database.dialect === 'sqlite' && (await term.transaction(freeShare)) > MOST_FREE_SHARE) {
-      await this.repeat(term, () => term.transaction(releaseFreePages));
+      await this.repeat(term, () => term.transaction((tx) => releaseFreePages(database, tx)));
       await truncateFiles(database);
     }
   }

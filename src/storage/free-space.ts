@@ -2,7 +2,9 @@
 import { sql } from 'kysely';
 import type { Database, Transaction } from './database.js';
 
-const PAGES_PER_STEP = 256;
+/** A page costs more the more are free, so a step is bounded in time. */
+const STEP_MS = 6;
+const PAGES_AT_ONCE = 32;
 
 async function readPragma(tx: Transaction, name: string): Promise<number> {
   return Number((await tx.query(`pragma ${name}`))[0]?.[name]);
@@ -15,17 +17,23 @@ export async function freeShare(tx: Transaction): Promise<number> {
 }
 
 /** One step. True if more may be left. */
-export async function releaseFreePages(tx: Transaction): Promise<boolean> {
+export async function releaseFreePages(database: Database, tx: Transaction): Promise<boolean> {
   if (tx.dialect !== 'sqlite') return false;
   const free = await readPragma(tx, 'freelist_count');
   // The driver stops this pragma after its first page, however many are asked for.
   const release = (): Promise<unknown> => tx.query('pragma incremental_vacuum(1)');
-  await Promise.all(Array.from({ length: Math.min(free, PAGES_PER_STEP) }, release));
+  const deadline = performance.now() + STEP_MS;
+  for (let asked = 0; asked < free; asked += PAGES_AT_ONCE) {
+    await Promise.all(Array.from({ length: PAGES_AT_ONCE }, release));
+    if (performance.now() > deadline) break;
+  }
+  // Cutting the file a little at a time never holds up a write for long. If it fails, a later checkpoint does it.
+  tx.afterCommit(() => void sql`pragma wal_checkpoint(passive)`.execute(database.db).catch(() => undefined));
   const left = await readPragma(tx, 'freelist_count');
   return left > 0 && left < free;
 }
 
-/** The file gets shorter only when the log is copied into it. */
+/** Empties the log, which otherwise keeps its length. */
 export async function truncateFiles({ dialect, db }: Database): Promise<void> {
   if (dialect === 'sqlite') await sql`pragma wal_checkpoint(truncate)`.execute(db);
 }

@@ -7,9 +7,9 @@ import { inIndexOrder } from './planner.js';
 import { isAmong } from './query-builder.js';
 import { State } from './schema.js';
 
-const EVENTS_PER_STEP = 400;
-const BYTES_PER_STEP = 4 * MIB;
-const ROWS_PER_STEP = 800;
+const EVENTS_PER_STEP = 250;
+const BYTES_PER_STEP = 2 * MIB;
+const ROWS_PER_STEP = 500;
 const TASKS_PER_STEP = 500;
 
 /** Both ends are left out. */

@@ -45,6 +45,6 @@ test.skipIf(!STORES.includes('postgres'))('with stale statistics, PostgreSQL sti
   for (const [name, read] of Object.entries(READS)) await expectFewRows(name, read);
   await expectFewRows('a step of a purge', async (tx) => {
     const { finished } = await surveyWindow(tx, { after: FIRST_KEY, below: LAST_KEY });
-    expect(await deleteFinishedEvents(tx, finished)).toBe(200);
+    expect(await deleteFinishedEvents(tx, finished)).toBe(125);
   });
 });
