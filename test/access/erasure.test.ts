@@ -110,7 +110,7 @@ describe.each(STORES)('erasing a tenant on %s', (store) => {
     await sweepAgain(restarted);
     const own = restarted.as(key.key);
     expect(await own.all('/events')).toMatchObject([{ id: fresh.id }]);
-    expect(await own.all('/event-types')).toEqual([{ type: 'order.created' }]);
+    await expect.poll(() => own.all('/event-types')).toEqual([{ type: 'order.created' }]);
     expect(await restarted.all('/webhooks/deliveries')).toMatchObject([{ event_id: fresh.id, status: 'delivered' }]);
     expect(receiver.requests.map((request) => request.id)).toEqual([fresh.id]);
   });
