@@ -1,4 +1,5 @@
 import {
+  keepPreviousData,
   type UseMutationResult,
   type UseQueryResult,
   useMutation,
@@ -17,15 +18,18 @@ interface ReadOptions<T> {
   refreshMs?: (latest: T | undefined) => number | false;
   /** The answer has a payload, which must stay text. */
   hasPayload?: boolean;
+  /** When the path changes, the last answer stays until the next has come. */
+  keepsLast?: boolean;
 }
 
 /** Reads a path under the API, again and again while the page is in view. */
 export function useResource<T>(path: string, options: ReadOptions<T> = {}): UseQueryResult<T> {
   const { api } = useSession();
-  const { enabled, hasPayload, refreshMs = () => REFRESH_MS } = options;
+  const { enabled, hasPayload, keepsLast, refreshMs = () => REFRESH_MS } = options;
   return useQuery({
     queryKey: [path],
     enabled,
+    placeholderData: keepsLast ? keepPreviousData : undefined,
     queryFn: async ({ signal }) =>
       hasPayload ? parseKeepingData<T>(await api.text('GET', path, undefined, signal)) : api.get<T>(path, signal),
     refetchInterval: ({ state }) => refreshMs(state.data),

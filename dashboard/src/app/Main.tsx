@@ -1,5 +1,6 @@
 import { type ReactNode, useEffect, useRef } from 'react';
 import { NavigationType, useLocation, useNavigationType } from 'react-router';
+import { CrashGuard } from './CrashGuard.js';
 
 /** A new page starts at its top, for the eye and for the keyboard. */
 export function Main({ children }: { children: ReactNode }): ReactNode {
@@ -15,7 +16,7 @@ export function Main({ children }: { children: ReactNode }): ReactNode {
   }, [pathname, isBack]);
   return (
     <main id="main" className="page" ref={main} tabIndex={-1}>
-      {children}
+      <CrashGuard key={pathname}>{children}</CrashGuard>
     </main>
   );
 }

@@ -1,7 +1,7 @@
+import { useQuery } from '@tanstack/react-query';
 import { type ReactNode, useState } from 'react';
 import { useTranslation } from 'react-i18next';
 import { useNavigate } from 'react-router';
-import { useResource } from '../api/queries.js';
 import type { Endpoint, SavedEndpoint } from '../api/types.js';
 import { useRouteId } from '../app/route-id.js';
 import { useSession } from '../app/session.js';
@@ -14,12 +14,10 @@ import { EndpointFields } from './EndpointFields.js';
 import { ENDPOINTS } from './endpoint.js';
 import { changesTo, readEndpoint } from './endpoint-request.js';
 
-function EndpointForm({ initial }: { initial?: Endpoint }): ReactNode {
+function EndpointForm({ endpoint }: { endpoint?: Endpoint }): ReactNode {
   const { t } = useTranslation();
   const { api } = useSession();
   const navigate = useNavigate();
-  // A refresh must not change the form under the hands of whoever is filling it in.
-  const [endpoint] = useState(initial);
   const [saved, setSaved] = useState<SavedEndpoint>();
   const parent = endpoint
     ? { to: `/endpoints/${endpoint.id}`, label: endpoint.url }
@@ -58,12 +56,14 @@ export function NewEndpointPage(): ReactNode {
 }
 
 export function EditEndpointPage(): ReactNode {
-  const reading = useResource<Endpoint>(`${ENDPOINTS}/${useRouteId()}`, { refreshMs: () => false });
-  // What was cached may be older than the last save.
-  const data = reading.isFetchedAfterMount || !reading.isFetching ? reading.data : undefined;
-  return (
-    <Loaded reading={{ ...reading, data }}>
-      {(endpoint) => <EndpointForm key={endpoint.id} initial={endpoint} />}
-    </Loaded>
-  );
+  const { api } = useSession();
+  const path = `${ENDPOINTS}/${useRouteId()}`;
+  // Read once, and afresh: a refresh must not change the form under the hands of whoever is filling it in.
+  const reading = useQuery({
+    queryKey: ['edit', path],
+    queryFn: () => api.get<Endpoint>(path),
+    staleTime: 'static',
+    gcTime: 0,
+  });
+  return <Loaded reading={reading}>{(endpoint) => <EndpointForm key={endpoint.id} endpoint={endpoint} />}</Loaded>;
 }

@@ -32,6 +32,11 @@ export interface Format {
   fromNow(ms: number): string;
 }
 
+/** Enough for six digits of a price, and for its cents. */
+function decimalsOf(amount: number): number {
+  return Math.max(2, Math.min(20, 5 - Math.floor(Math.log10(amount))));
+}
+
 function createFormat(locale: string): Format {
   const numbers = (value: number, options?: Intl.NumberFormatOptions): string => value.toLocaleString(locale, options);
   const unitOf = (ms: number): (typeof UNITS)[number] | undefined => UNITS.find(([, size]) => Math.abs(ms) >= size);
@@ -49,7 +54,7 @@ function createFormat(locale: string): Format {
         style: 'currency',
         currency: 'USD',
         currencyDisplay: 'narrowSymbol',
-        ...(Number(amount) < 100 && { minimumSignificantDigits: 3, maximumSignificantDigits: 6 }),
+        maximumFractionDigits: decimalsOf(Number(amount)),
       }).format(amount as number),
     date: (time, style) => new Date(time).toLocaleString(locale, DATE_STYLES[style]),
     fromNow(ms) {

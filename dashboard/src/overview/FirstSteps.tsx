@@ -1,5 +1,6 @@
 import type { ReactNode } from 'react';
 import { useTranslation } from 'react-i18next';
+import { SYSTEM_TENANT } from '../../../src/common/names.js';
 import { API } from '../api/client.js';
 import { useList } from '../api/lists.js';
 import type { Delivery, Endpoint } from '../api/types.js';
@@ -52,7 +53,7 @@ function Step({ number, current, title, children }: StepProps): ReactNode {
 export function FirstSteps(): ReactNode {
   const { t } = useTranslation();
   const { api, canManage } = useSession();
-  const endpoint = useList<Endpoint>(ENDPOINTS, {}, 1).data?.[0];
+  const endpoint = useList<Endpoint>(ENDPOINTS).data?.find(({ tenant }) => tenant !== SYSTEM_TENANT);
   const delivery = useList<Delivery>(DELIVERIES, {}, 1).data?.[0];
   const isDelivered = delivery?.status === 'delivered';
   const current = isDelivered ? 4 : delivery ? 3 : endpoint ? 2 : 1;
@@ -72,8 +73,8 @@ export function FirstSteps(): ReactNode {
                   {t('endpoints.add')}
                 </ButtonLink>
               )}
-              <p className="muted">{t('start.orTerminal')}</p>
-              <CopyBox text={curl(ENDPOINTS, { url: 'https://example.com/webhooks' })} />
+              <p className="muted">{t('start.orListen')}</p>
+              <CopyBox text={`surehook listen --node ${location.origin}`} />
             </>
           )}
         </Step>

@@ -11,9 +11,10 @@ import { FirstSteps } from './FirstSteps.js';
 
 export function OverviewPage(): ReactNode {
   const { t } = useTranslation();
-  const reading = useResource<Stats>(`/stats?range=${useRange()}`);
+  const reading = useResource<Stats>(`/stats?range=${useRange()}`, { keepsLast: true });
   const isQuiet = reading.data?.totals.delivered === 0;
-  const month = useResource<Stats>('/stats?range=30d', { enabled: isQuiet, refreshMs: () => SLOW_REFRESH_MS }).data;
+  const monthly = useResource<Stats>('/stats?range=30d', { enabled: isQuiet, refreshMs: () => SLOW_REFRESH_MS });
+  const month = monthly.data;
   // Once shown, the guide stays to see the first delivery arrive.
   const [isNew, setIsNew] = useState(false);
   if (!isNew && isQuiet && month?.totals.delivered === 0) setIsNew(true);
@@ -23,7 +24,7 @@ export function OverviewPage(): ReactNode {
   return (
     <>
       <PageHeader title={t('nav.overview')}>{hasCharts && <RangePicker />}</PageHeader>
-      <Loaded reading={{ ...reading, data: isQuiet && !month ? undefined : reading.data }}>
+      <Loaded reading={{ ...reading, data: isQuiet && monthly.isPending ? undefined : reading.data }}>
         {(stats) => (
           <>
             {isNew && <FirstSteps />}

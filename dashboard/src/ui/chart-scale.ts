@@ -2,7 +2,7 @@ const STEPS = [1, 2, 2.5, 5, 10];
 
 /** Three round marks, lowest first, whose range holds every value. */
 export function marksFor(low: number, high: number, isWhole: boolean): [number, number, number] {
-  const span = high - low || Math.abs(high) / 100 || 1;
+  const span = Math.max(high - low, high / 1000) || 1;
   for (let power = 10 ** Math.floor(Math.log10(span / 2)); ; power *= 10) {
     for (const step of STEPS.map((factor) => factor * power)) {
       const bottom = Math.floor(low / step) * step;

@@ -1,0 +1,71 @@
+import { expect, test } from 'vitest';
+import { HOUR } from '../../src/common/clock.js';
+import { movableClock, startNode } from '../support/node.js';
+import { startReceiver } from '../support/receiver.js';
+import { press, see, signIn, useBrowser, visit } from './support.js';
+
+const openPage = useBrowser();
+
+test('a wrong key is refused, a read key gets no buttons, and a revoked one is signed out', async () => {
+  const node = await startNode('sqlite');
+  const endpoint = await node.createEndpoint({ url: (await startReceiver()).url });
+  const reader = await node.post('/keys', { name: 'reader', role: 'read' });
+  const page = await openPage();
+  await visit(page, node.url);
+  await page.getByLabel('API key').fill('not-the-key');
+  await page.keyboard.press('Enter');
+  await see(page, 'This key is not valid');
+
+  await signIn(page, node.as(reader.key), `/endpoints/${endpoint.id}`);
+  await see(page, 'No deliveries yet');
+  expect(await page.getByText(/^(Edit|Send test|API keys)$/).count()).toBe(0);
+  await node.delete(`/keys/${reader.id}`);
+  await press(page, 'Events');
+  await see(page, 'Your key is no longer valid');
+});
+
+test("the portal never uses an operator's key, takes a new link in place, and says when one has expired", async () => {
+  const clock = movableClock();
+  const node = await startNode('sqlite', {}, { clock });
+  const { url } = await startReceiver();
+  for (const tenant of ['acme', 'globex']) await node.createEndpoint({ url: `${url}/${tenant}`, tenant });
+  const page = await openPage();
+  await signIn(page, node);
+  await page.goto(`${node.url}/portal`);
+  await see(page, 'This link has expired');
+
+  await page.goto((await node.post('/tenants/acme/portal-link')).url);
+  await see(page, `${url}/acme`);
+  await page.goto(`${(await node.post('/tenants/globex/portal-link')).url}&lang=es&theme=dark`);
+  await see(page, `${url}/globex`);
+  expect(await page.getByText(`${url}/acme`).count()).toBe(0);
+  expect(await page.locator('html').getAttribute('data-theme')).toBe('dark');
+
+  clock.advance(HOUR + 1000);
+  await press(page, 'Eventos');
+  await see(page, 'Este enlace ha caducado');
+  await page.goto(`${node.url}/keys`);
+  await see(page, 'No keys have been created');
+});
+
+test('only the portal can be framed, and only from an origin that was named', async () => {
+  const frameOf = (url: string) => `<!doctype html><iframe width="900" height="600" src="${url}"></iframe>`;
+  const startSite = () =>
+    startReceiver(
+      ({ path }, response) =>
+        void response.setHeader('content-type', 'text/html').end(frameOf(decodeURIComponent(path.slice(1)))),
+    );
+  const [named, other] = [await startSite(), await startSite()];
+  const node = await startNode('sqlite', { frameOrigins: [named.url] });
+  const { url } = await node.post('/tenants/acme/portal-link');
+  const page = await openPage();
+  const framed = async (site: string, target: string) => {
+    await page.goto(`${site}/${encodeURIComponent(target)}`);
+    return page.frames()[1].url();
+  };
+
+  expect(await framed(named.url, url)).toContain('/portal');
+  await page.frameLocator('iframe').getByText('No endpoints yet').waitFor();
+  expect(await framed(other.url, url)).toMatch(/^chrome-error:/);
+  expect(await framed(named.url, node.url)).toMatch(/^chrome-error:/);
+});

@@ -1,0 +1,77 @@
+import { readFileSync } from 'node:fs';
+import ts from 'typescript';
+import { expect, test } from 'vitest';
+import en from '../../dashboard/src/i18n/en.json';
+import es from '../../dashboard/src/i18n/es.json';
+import { filesIn } from '../../scripts/files.mjs';
+
+/** The attributes and properties whose values people read. */
+const READABLE = /^(aria-label|alt|title|placeholder|label|submitLabel|addLabel|hint|help|lead|note|detail|done)$/;
+const SOURCES = filesIn('dashboard/src')
+  .filter((file) => /\.tsx?$/.test(file))
+  .map((file) => ({ file, text: readFileSync(file, 'utf8') }));
+
+function flatten(group: object, prefix = ''): [string, string][] {
+  return Object.entries(group).flatMap(([name, value]) =>
+    typeof value === 'string' ? [[prefix + name, value]] : flatten(value, `${prefix}${name}.`),
+  );
+}
+
+function nodesOf(text: string, file = 'example.tsx') {
+  const nodes: ts.Node[] = [];
+  const visit = (node: ts.Node) => {
+    nodes.push(node);
+    node.forEachChild(visit);
+  };
+  visit(ts.createSourceFile(file, text, ts.ScriptTarget.Latest, true));
+  return nodes;
+}
+
+/** The literal texts that an expression can come to. */
+function literalsOf(node: ts.Node | undefined): string[] {
+  if (!node) return [];
+  if (ts.isStringLiteralLike(node)) return [node.text];
+  if (ts.isTemplateExpression(node))
+    return [[node.head, ...node.templateSpans.map((span) => span.literal)].map(({ text }) => text).join('*')];
+  if (ts.isJsxExpression(node) || ts.isParenthesizedExpression(node)) return literalsOf(node.expression);
+  if (ts.isConditionalExpression(node)) return [node.whenTrue, node.whenFalse].flatMap(literalsOf);
+  if (ts.isArrowFunction(node)) return literalsOf(node.body);
+  const isChoice = ts.isBinaryExpression(node) && ['&&', '||', '??', '+'].includes(node.operatorToken.getText());
+  return isChoice ? [node.left, node.right].flatMap(literalsOf) : [];
+}
+
+function rawTextIn(text: string, file?: string) {
+  const shown = nodesOf(text, file).flatMap((node) => {
+    if (ts.isJsxText(node)) return [node.text.trim()];
+    if (ts.isJsxExpression(node) && !ts.isJsxAttribute(node.parent)) return literalsOf(node);
+    const isNamed = ts.isJsxAttribute(node) || (ts.isPropertyAssignment(node) && node.name.getText() !== 'done');
+    return isNamed && (READABLE.test(node.name.getText()) || node.name.getText() === 'cell')
+      ? literalsOf(node.initializer)
+      : [];
+  });
+  return shown.filter((piece) => /\p{L}/u.test(piece));
+}
+
+test('the catalogues have the same keys, with the same values to fill in', () => {
+  const shapeOf = (catalogue: object) =>
+    flatten(catalogue)
+      .map(([key, text]) => [key, text !== '', (text.match(/\{\{.*?\}\}/g) ?? []).sort()])
+      .sort();
+  expect(shapeOf(es)).toEqual(shapeOf(en));
+});
+
+test('every key that a component asks for exists', () => {
+  const keys = flatten(en).map(([key]) => key);
+  const asked = SOURCES.flatMap(({ file, text }) => nodesOf(text, file)).flatMap((node) =>
+    ts.isCallExpression(node) && node.expression.getText() === 't' ? literalsOf(node.arguments[0]) : [],
+  );
+  const exists = (pattern: string) => keys.some((key) => new RegExp(`^${pattern.replaceAll('*', '.+')}$`).test(key));
+  expect(asked.length).toBeGreaterThan(300);
+  expect(asked.filter((pattern) => !exists(pattern))).toEqual([]);
+});
+
+test('no component has raw text', () => {
+  const example = `<a title="One" href="/x">Two {ok ? 'Three' : t('a.b')} <T columns={[{ title: 'Four', kind: 'main' }]} /></a>`;
+  expect(rawTextIn(example)).toEqual(['One', 'Two', 'Three', 'Four']);
+  expect(SOURCES.flatMap(({ file, text }) => rawTextIn(text, file).map((raw) => `${file}: ${raw}`))).toEqual([]);
+});

@@ -1,0 +1,74 @@
+import type { Browser, BrowserContextOptions, Page } from 'playwright-core';
+import { afterAll, beforeAll, expect, onTestFinished } from 'vitest';
+import type { Api } from '../support/api.js';
+import { launchChromium, usable } from '../support/browser.js';
+
+/** One browser for the file. Each page that it opens fails the test on a script error, a breach of the content security policy or a request to another machine. */
+export function useBrowser() {
+  let browser: Browser;
+  beforeAll(async () => {
+    browser = await launchChromium();
+  });
+  afterAll(() => browser?.close());
+
+  return async (options: BrowserContextOptions = {}) => {
+    const context = await browser.newContext({
+      locale: 'en-US',
+      timezoneId: 'UTC',
+      reducedMotion: 'reduce',
+      permissions: ['clipboard-read', 'clipboard-write'],
+      ...options,
+    });
+    context.setDefaultTimeout(20_000);
+    const page = await context.newPage();
+    const faults: string[] = [];
+    page.on('pageerror', (error) => faults.push(error.message));
+    page.on(
+      'console',
+      (line) => /Content Security Policy(?!.*frame-ancestors)|Trusted/.test(line.text()) && faults.push(line.text()),
+    );
+    page.on(
+      'request',
+      (request) => /^http:\/\/(127\.0\.0\.1|localhost):/.test(request.url()) || faults.push(request.url()),
+    );
+    onTestFinished(async () => {
+      await context.close();
+      expect(faults).toEqual([]);
+    });
+    return page;
+  };
+}
+
+export async function signIn(page: Page, node: Api, path = '/') {
+  await page.goto(node.url + path);
+  await page.locator('input[name=key]').fill(node.key);
+  await page.keyboard.press('Enter');
+  await page.getByRole('main').and(page.locator('#main')).waitFor();
+}
+
+export async function visit(page: Page, url: string) {
+  await page.goto(url);
+  await usable(page);
+}
+
+/** Presses the button or follows the link of exactly this name, in the dialog if one is open. */
+export async function press(page: Page, name: string) {
+  const within = page.locator('dialog[open], body:not(:has(dialog[open]))');
+  await within
+    .getByRole('button', { name, exact: true })
+    .or(within.getByRole('link', { name, exact: true }))
+    .first()
+    .click();
+}
+
+export function see(page: Page, text: string | RegExp) {
+  return page.getByText(text).filter({ visible: true }).first().waitFor();
+}
+
+export function rows(page: Page) {
+  return page.locator('tbody tr');
+}
+
+export function clipboard(page: Page): Promise<string> {
+  return page.evaluate('navigator.clipboard.readText()');
+}

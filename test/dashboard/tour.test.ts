@@ -1,0 +1,96 @@
+import { join } from 'node:path';
+import { AxeBuilder } from '@axe-core/playwright';
+import type { Page } from 'playwright-core';
+import { expect, test } from 'vitest';
+import { usable } from '../support/browser.js';
+import { startNode } from '../support/node.js';
+import { startShowcase } from './showcase.js';
+import { press, see, signIn, useBrowser, visit } from './support.js';
+
+/** Names a folder for a picture of every page in every look. */
+const { SCREENSHOTS } = process.env;
+const WIDE = { width: 1280, height: 900 };
+const NARROW = { width: 375, height: 760 };
+const LOOKS = [
+  { name: 'light-wide', colorScheme: 'light', viewport: WIDE, locale: 'en-US' },
+  { name: 'dark-narrow', colorScheme: 'dark', viewport: NARROW, locale: 'es-ES' },
+  { name: 'dark-wide', colorScheme: 'dark', viewport: WIDE, locale: 'es-ES' },
+  { name: 'light-narrow', colorScheme: 'light', viewport: NARROW, locale: 'en-US' },
+] as const;
+
+const openPage = useBrowser();
+
+async function inspect(page: Page, name: string, look: string) {
+  if (SCREENSHOTS) await page.screenshot({ path: join(SCREENSHOTS, `${look}-${name}.png`), fullPage: true });
+  const { violations } = await new AxeBuilder({ page })
+    .setLegacyMode()
+    .options({ resultTypes: ['violations'] })
+    .analyze();
+  const serious = violations.filter(({ impact }) => impact === 'serious' || impact === 'critical');
+  expect
+    .soft(
+      serious.map(({ id, nodes }) => `${id}: ${nodes[0]?.html} ${nodes[0]?.failureSummary}`),
+      name,
+    )
+    .toEqual([]);
+  expect
+    .soft(await page.evaluate('document.documentElement.scrollWidth - innerWidth'), `${name} scrolls sideways`)
+    .toBeLessThanOrEqual(0);
+  expect.soft(await page.locator('body').innerText(), name).not.toMatch(/\{\{|undefined|NaN|Invalid Date/);
+}
+
+test.for(LOOKS.slice(0, SCREENSHOTS ? 4 : 2))(
+  'every page fits and is accessible: $name',
+  { timeout: 180_000 },
+  async ({ name: look, ...options }) => {
+    const { node, tripped, failing, dead, source } = await startShowcase();
+    const page = await openPage(options);
+    await visit(page, node.url);
+    await inspect(page, 'sign-in', look);
+    await signIn(page, node);
+    const { token } = await node.post('/tenants/northwind/portal-link');
+    const paths = {
+      overview: '/',
+      endpoints: '/endpoints',
+      endpoint: `/endpoints/${tripped.id}`,
+      'endpoint-form': `/endpoints/${failing.id}/edit`,
+      events: '/events',
+      event: `/events/${dead.event_id}`,
+      deliveries: '/deliveries',
+      delivery: `/deliveries/${dead.id}`,
+      'dead-letters': '/dead-letters',
+      sources: '/sources',
+      source: `/sources/${source.id}`,
+      prices: '/prices',
+      price: '/prices/XLM',
+      keys: '/keys',
+      'portal-links': '/portal-links',
+      cluster: '/cluster',
+      portal: `/portal#token=${token}`,
+    };
+    for (const [name, path] of Object.entries(paths)) {
+      await visit(page, node.url + path);
+      if (name === 'overview') await page.locator('.attention li').nth(2).waitFor();
+      if (name === 'endpoint-form')
+        await page.evaluate("for (const group of document.querySelectorAll('details')) group.open = true");
+      await inspect(page, name, look);
+    }
+  },
+);
+
+test('an empty install and its dialogs are accessible', async () => {
+  const node = await startNode('sqlite');
+  const page = await openPage({ viewport: WIDE });
+  await signIn(page, node);
+  await usable(page);
+  await inspect(page, 'first-steps', 'empty');
+  await press(page, 'API keys');
+  await press(page, 'Create key');
+  await press(page, 'Create key');
+  await see(page, 'This is required.');
+  await inspect(page, 'dialog', 'empty');
+  await page.getByLabel('Name').fill('Checkout');
+  await page.keyboard.press('Enter');
+  await see(page, 'Your new key');
+  await inspect(page, 'secret', 'empty');
+});

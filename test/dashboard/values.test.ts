@@ -1,0 +1,60 @@
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { indent, parseKeepingData } from '../../dashboard/src/api/json-text.js';
+import { parseValue, valueText } from '../../dashboard/src/endpoints/conditions.js';
+import { marksFor } from '../../dashboard/src/ui/chart-scale.js';
+import { toNumber } from '../../dashboard/src/ui/form-values.js';
+
+const RUNS = { seed: 7, numRuns: 500 };
+
+test('a payload is cut from an answer whole, whatever stands around it', () => {
+  const property = fc.property(fc.jsonValue(), fc.nat(2), fc.string(), (value, spaces, text) => {
+    const data = JSON.stringify(value, null, spaces);
+    const around = { note: text, type: 'data', attempts: [{ data: text }] };
+    const answer = `${JSON.stringify(around).slice(0, -1)},"data":${data},"after":1}`;
+    expect(parseKeepingData(answer)).toEqual({ ...around, data, after: 1 });
+  });
+  fc.assert(property, RUNS);
+});
+
+test('indenting changes only the space between tokens', () => {
+  fc.assert(
+    fc.property(
+      fc.jsonValue({ maxDepth: 5 }),
+      (value) => indent(JSON.stringify(value)) === JSON.stringify(value, null, 2),
+    ),
+    RUNS,
+  );
+  expect(indent('[1.10,9007199254740993,"\\u0041"]')).toBe('[\n  1.10,\n  9007199254740993,\n  "\\u0041"\n]');
+});
+
+test("a filter's value comes back from its field unchanged", () => {
+  const tricky = fc.constantFrom('true', 'null', '5', '1.10', '9007199254740993', ' a', 'a, b', '"', '[1]', '', 'a\nb');
+  const scalar = fc.oneof(tricky, fc.string(), fc.integer(), fc.boolean(), fc.constant(null));
+  const property = fc.property(fc.array(scalar, { minLength: 1 }), (values) => {
+    expect(parseValue('in', valueText({ path: 'a', op: 'in', value: values }))).toEqual(values);
+    expect(parseValue('eq', valueText({ path: 'a', op: 'eq', value: values[0] }))).toEqual(values[0]);
+  });
+  fc.assert(property, RUNS);
+});
+
+test('a number that could be read two ways is not guessed', () => {
+  expect(['15', '1,5', '2.25', '1,000', '15.000', '0x10'].map(toNumber)).toEqual([
+    15,
+    1.5,
+    2.25,
+    '1,000',
+    '15.000',
+    '0x10',
+  ]);
+});
+
+test("a chart's marks hold all of its values", () => {
+  const value = fc.oneof(fc.nat(), fc.double({ min: 1e-12, max: 1e9, noNaN: true }));
+  const property = fc.property(value, value, fc.boolean(), (a, b, isWhole) => {
+    const [low, high] = [Math.min(a, b), Math.max(a, b)];
+    const [bottom, middle, top] = marksFor(low, high, isWhole);
+    return bottom <= low * (1 + 1e-12) && bottom < middle && top >= high;
+  });
+  fc.assert(property, RUNS);
+});
