@@ -1,7 +1,6 @@
 import { MINUTE } from '../../common/clock.js';
 import { findDeadEvents, insertChainDeadLetters } from '../../storage/chain-dead-letter-store.js';
 import { deleteRecords, insertRecords } from '../../storage/chain-record-store.js';
-import { checkpoint } from '../../storage/checkpoint.js';
 import type { Transaction } from '../../storage/database.js';
 import { type SourceRow, updateSource } from '../../storage/source-store.js';
 import { alert } from './alerts.js';
@@ -10,8 +9,6 @@ import type { Position } from './position.js';
 import type { Stretch } from './reader.js';
 import type { Shift } from './shift.js';
 import { Slicer } from './slicer.js';
-
-const BULK_EVENTS = 1000;
 
 /** Stores that everything up to `position` has been dealt with. */
 export type SavePosition = (tx: Transaction, source: SourceRow, position: Position) => Promise<void>;
@@ -36,13 +33,12 @@ export class Ingest {
     this.slicer = new Slicer(shift, decoder);
   }
 
-  async store({ events, end }: Pick<Stretch, 'events' | 'end'>, save: SavePosition): Promise<void> {
-    await this.slicer.run(events, async (tx, source, slice, offset) => {
+  store({ events, end }: Pick<Stretch, 'events' | 'end'>, save: SavePosition): Promise<void> {
+    return this.slicer.run(events, async (tx, source, slice, offset) => {
       const count = idsOf(slice).length > 0 ? await this.storeSlice(tx, source, slice) : slice.length;
       await save(tx, source, offset + count === events.length ? end : (slice[count - 1] as Decoded).raw.id);
       return count;
     });
-    if (events.length >= BULK_EVENTS) await checkpoint(this.shift.parts.platform.database);
   }
 
   private async storeSlice(tx: Transaction, source: SourceRow, slice: Decoded[]): Promise<number> {
