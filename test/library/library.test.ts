@@ -2,11 +2,12 @@ import { execFile } from 'node:child_process';
 import { readdirSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { promisify } from 'node:util';
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, onTestFinished } from 'vitest';
 import { createClient } from '../../src/client/index.js';
 import { createSurehook, RawJson, SurehookError, verify } from '../../src/index.js';
 import { API_KEY, createStore, ENCRYPTION_KEY, STORES, temporaryFolder } from '../support/node.js';
 import { startReceiver } from '../support/receiver.js';
+import { account, contract, startStellarRpc, transfer } from '../support/stellar-rpc.js';
 import { collect, startLibrary } from './support.js';
 
 const EXACT = '{ "b": 9007199254740993, "a": 1.10, "__proto__": "\\u0000" }';
@@ -126,6 +127,18 @@ it('answers and refuses exactly as HTTP does', async () => {
     expect(local, String(call)).toBeInstanceOf(SurehookError);
     expect([local.status, local.code], String(call)).toEqual([remote.status, remote.code]);
   }
+});
+
+it('takes a projection as an object', async () => {
+  const rpc = await startStellarRpc();
+  onTestFinished(rpc.stop);
+  const applied: string[] = [];
+  const { surehook } = await startLibrary('sqlite', {
+    projection: { apply: (event) => applied.push(event.source_id) },
+  });
+  const source = await surehook.sources.create({ rpc_url: rpc.url, contract_ids: [contract(1)], poll_interval_ms: 50 });
+  rpc.chain.closeLedger([transfer(contract(1), account(1), account(2), 5)]);
+  await expect.poll(() => applied).toEqual([source.id]);
 });
 
 it('names a wrong option, and logs where it is told to', async () => {

@@ -1,3 +1,4 @@
+import type { ServerResponse } from 'node:http';
 import pg from 'pg';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { STORES } from '../support/node.js';
@@ -59,6 +60,40 @@ describe.runIf(STORES.includes('postgres'))("publishing in the user's transactio
     expect(await surehook.publish({ type: 'a', data: 2, tenant: 'late' }, { tx })).toMatchObject({ deliveries: 1 });
     await tx.query('commit');
     expect(await received(1)).toEqual([2]);
+  });
+
+  it('makes only a publish of the same idempotency key wait', async () => {
+    const { surehook, begin, received } = await setUp();
+    const [tx, old] = [await begin(), await begin('begin isolation level repeatable read; select 1')];
+    const event = { type: 'a', data: 'held', idempotency_key: 'k' };
+    const first = await surehook.publish(event, { tx });
+    const waiting = surehook.publish(event);
+    await surehook.publish({ type: 'a', data: 'free', idempotency_key: 'other' });
+    await expect(waiting).rejects.toMatchObject({ code: 'unavailable' });
+    await tx.query('commit');
+    expect(await surehook.publish(event)).toEqual({ ...first, duplicate: true });
+    await expect(surehook.publish(event, { tx: old })).rejects.toMatchObject({ code: 'unavailable' });
+    expect((await old.query('commit')).command).toBe('COMMIT');
+    expect(await received(2)).toEqual(['free', 'held']);
+  });
+
+  it('keeps an ordered line to one at a time when an earlier event commits late', async () => {
+    const { surehook, begin, receiver, received } = await setUp({ ordered: true });
+    const tx = await begin();
+    await surehook.publish({ type: 'a', data: 'late' }, { tx });
+    const held = new Promise<ServerResponse>((resolve) => {
+      receiver.respond = (_, response) => resolve(response);
+    });
+    await surehook.publish({ type: 'a', data: 'first' });
+    const response = await held;
+    receiver.respond = () => 200;
+    await tx.query('commit');
+    await surehook.publish({ type: 'a', data: 'last' });
+    await expect.poll(async () => (await tx.query('select from surehook.wakeups')).rowCount).toBe(0);
+    await surehook.publish({ type: 'a', data: 'other line', ordering_key: 'b' });
+    expect(await received(2)).toEqual(['first', 'other line']);
+    response.end();
+    expect(await received(4)).toEqual(['first', 'other line', 'late', 'last']);
   });
 
   it('cancels the delivery if its endpoint was deleted before the commit', async () => {
