@@ -1,0 +1,79 @@
+// Promises about what goes out. Each check yields one sentence for each breach.
+import type { Arrival, Endpoint } from '../history.js';
+import { findDuplicates } from './duplicates.js';
+import { type Evidence, earliestStart, groupBy, wasTaken } from './evidence.js';
+
+export function* nothingIsStuck({ history, endpointsById }: Evidence): Iterable<string> {
+  for (const { status, event_id, endpoint_id, next_attempt_at } of history.ending.deliveries) {
+    if (status !== 'pending') continue;
+    yield `${event_id} is still pending at ${endpointsById.get(endpoint_id)?.name}, due ${next_attempt_at}`;
+  }
+}
+
+export function* endingsAreTrue(evidence: Evidence): Iterable<string> {
+  for (const { status, event_id, endpoint_id, attempt_count } of evidence.history.ending.deliveries) {
+    const endpoint = evidence.endpointsById.get(endpoint_id) as Endpoint;
+    const states = endpoint.changes.map((change) => change.to);
+    const isEarned = {
+      pending: () => true,
+      delivered: () => evidence.arrivalsOf(endpoint, event_id).some(wasTaken),
+      dead_letter: () => attempt_count === endpoint.maxAttempts || states.some((to) => to.status === 'disabled'),
+      cancelled: () => states.some((to) => to.exists === false),
+    };
+    if (!isEarned[status]()) yield `${event_id} is ${status} at ${endpoint.name} without cause`;
+  }
+}
+
+export function* idsAndBytesNeverChange(evidence: Evidence): Iterable<string> {
+  for (const [id, [first, ...others]] of groupBy(evidence.history.arrivals, (arrival) => arrival.id)) {
+    const offer = evidence.offerOf(first);
+    if (others.some(({ body }) => body !== first.body)) yield `${id} came with different bodies`;
+    if (!offer || evidence.idOf(offer) !== id) yield `${id} came with the data of ${offer?.tag}`;
+    else if (!first.body.startsWith(`{"id":"${id}","type":"${offer.type}",`)) yield `${id} came with a wrong envelope`;
+    else if (offer.data && !first.body.endsWith(`"data":${offer.data}}`)) yield `${id} came with changed data`;
+  }
+}
+
+export function* tenantsAreApart(evidence: Evidence): Iterable<string> {
+  for (const [arrival] of evidence.arrivalGroups.values()) {
+    const offer = evidence.offerOf(arrival);
+    const { name, tenant } = evidence.endpointOf(arrival);
+    if (offer && offer.tenant !== tenant) yield `${name} got ${offer.tag}, which belongs to ${offer.tenant}`;
+  }
+  for (const { id, tag, tenant } of evidence.history.ending.events) {
+    const offer = evidence.offersByTag.get(tag);
+    if (offer && offer.tenant !== tenant) yield `${id} of ${offer.tenant} is stored for ${tenant}`;
+  }
+}
+
+/**
+ * Nothing arrives before the one ahead of it has been taken, unless that one never was delivered. Nor does a request
+ * start once the next in line has arrived. One that was already on its way, from a frozen node say, may come late.
+ */
+export function* linesKeepOrder(evidence: Evidence): Iterable<string> {
+  const inLines = evidence.history.offers.filter(({ line, outcome }) => line && outcome === 'accepted');
+  for (const offers of groupBy(inLines, ({ tenant, line }) => `${tenant} ${line}`).values()) {
+    for (const endpoint of evidence.history.endpoints) {
+      if (!endpoint.isOrdered || endpoint.tenant !== offers[0].tenant) continue;
+      let ahead: { tag: string; arrivals: Arrival[]; isDelivered: boolean } | undefined;
+      for (const offer of offers) {
+        const id = evidence.idOf(offer);
+        const arrivals = evidence.arrivalsOf(endpoint, id);
+        if (arrivals.length === 0) continue;
+        const [{ at }] = arrivals;
+        if (ahead?.isDelivered && !ahead.arrivals.some(({ takenAt }) => takenAt <= at)) {
+          yield `${offer.tag} reached ${endpoint.name} before ${ahead.tag} had been taken`;
+        } else if (ahead?.arrivals.some((arrival) => earliestStart(arrival) > at)) {
+          yield `${ahead.tag} was sent to ${endpoint.name} after ${offer.tag} had arrived`;
+        }
+        ahead = { tag: offer.tag, arrivals, isDelivered: evidence.deliveryOf(endpoint, id)?.status === 'delivered' };
+      }
+    }
+  }
+}
+
+export function* repeatsNeedAFault(evidence: Evidence): Iterable<string> {
+  for (const { earlier, cause } of findDuplicates(evidence)) {
+    if (!cause) yield `${earlier.endpoint} took ${earlier.id} at ${new Date(earlier.takenAt).toISOString()}, and again`;
+  }
+}

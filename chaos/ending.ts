@@ -1,0 +1,77 @@
+import pg from 'pg';
+import { readStoreFile } from '../src/storage/sqlite/store-file.js';
+import { type Delivery, type Ending, NEVER, type Recording, tagOf } from './history.js';
+import type { Api } from './load/api.js';
+import type { Load } from './load/load.js';
+import { waitUntil } from './wait.js';
+import type { World } from './world/world.js';
+
+/** Work counts as stuck once nothing has moved for this long. It outlasts a lease, and a circuit's first probes. */
+const PATIENCE_MS = 60_000;
+const PROJECTED = 'select event_id from applied order by place';
+
+/** Waits until the sources are read and nothing is pending, or nothing moves any more. The checker tells which. */
+async function drain({ api, chain, market, outbox }: Load, { arrivals }: Recording): Promise<void> {
+  const sources = [() => chain.isRead(), () => market.hasPeaked(), () => outbox?.isDrained() ?? true];
+  await Promise.all(sources.map((isDone) => waitUntil(isDone, PATIENCE_MS, 500)));
+  const since = Date.now();
+  const isStill = (): boolean => Date.now() - Math.max(since, arrivals.at(-1)?.at ?? 0) > PATIENCE_MS;
+  const isEmpty = async (): Promise<boolean> => {
+    const page = await api.must('GET', '/webhooks/deliveries?status=pending&limit=1');
+    return page.data.length === 0 && page.next_cursor === null;
+  };
+  await waitUntil(() => isStill() || isEmpty(), 4 * PATIENCE_MS, 250);
+}
+
+async function readProjected({ postgres, dataDir }: World): Promise<string[]> {
+  if (!postgres)
+    return readStoreFile(dataDir, async ({ handle }) => handle.prepare(PROJECTED).pluck().all() as string[]);
+  const pool = new pg.Pool({ connectionString: postgres.server.url });
+  const { rows } = await pool.query(PROJECTED).finally(() => pool.end());
+  return rows.map((row) => row.event_id);
+}
+
+async function readDeliveries(api: Api, { arrivals, endpoints }: Recording): Promise<Delivery[]> {
+  const ids = new Map(endpoints.map(({ name, id }) => [name, id]));
+  const timesTaken = new Map<string, number>();
+  for (const { endpoint, id } of arrivals.filter(({ takenAt }) => takenAt !== NEVER)) {
+    const key = `${ids.get(endpoint)} ${id}`;
+    timesTaken.set(key, (timesTaken.get(key) ?? 0) + 1);
+  }
+  const deliveries: Delivery[] = await api.all('/webhooks/deliveries');
+  for (const delivery of deliveries) {
+    const isRepeated = (timesTaken.get(`${delivery.endpoint_id} ${delivery.event_id}`) ?? 0) > 1;
+    if (isRepeated) delivery.attempts = (await api.get(`/webhooks/deliveries/${delivery.id}`)).attempts;
+  }
+  return deliveries;
+}
+
+/** Counts and health lag a little, so they get time to come right. */
+async function readGauges(world: World, api: Api, deliveries: Delivery[]): Promise<Pick<Ending, 'counts' | 'health'>> {
+  const deadLetters = deliveries.filter(({ status }) => status === 'dead_letter').length;
+  const gauges = { counts: { backlog: NaN, dead_letters: NaN }, health: [{ status: 'no answer' }] };
+  const areRight = async (): Promise<boolean> => {
+    const { backlog, dead_letters } = await api.must('GET', '/stats?range=1h');
+    gauges.counts = { backlog, dead_letters };
+    const healthOf = async (url: string): Promise<{ status: string }> =>
+      (await fetch(`${url}/health`, { signal: AbortSignal.timeout(10_000) })).json() as Promise<{ status: string }>;
+    gauges.health = await Promise.all(world.nodes.map((node) => healthOf(node.url)));
+    return backlog === 0 && dead_letters === deadLetters && gauges.health.every(({ status }) => status === 'ok');
+  };
+  await waitUntil(areRight, PATIENCE_MS / 2, 500);
+  return gauges;
+}
+
+/** Call it once the faults and the load have stopped. It restarts nothing that runs, and retries nothing by hand. */
+export async function readEnding(world: World, load: Load, recording: Recording): Promise<Ending> {
+  const { api } = load;
+  world.receiver.isFlaky = false;
+  await Promise.all(world.nodes.map((node) => node.resume()));
+  await load.endpoints.reconcile();
+  await drain(load, recording);
+  const events = (await api.all('/events'))
+    .filter(({ tenant }) => tenant !== 'system')
+    .map(({ id, tenant, data }) => ({ id, tenant, tag: tagOf(data) }));
+  const deliveries = await readDeliveries(api, recording);
+  return { events, deliveries, projected: await readProjected(world), ...(await readGauges(world, api, deliveries)) };
+}

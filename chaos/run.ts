@@ -1,0 +1,32 @@
+import type { Store } from '../bench/lib/surehook.js';
+import { readEnding } from './ending.js';
+import { type History, startRecording } from './history.js';
+import { startLoad } from './load/load.js';
+import { inflictAll, type Planned } from './schedule.js';
+import { startWorld } from './world/world.js';
+
+export interface Run {
+  seed: number;
+  store: Store;
+  plan: Planned[];
+  /** The built `surehook` command. */
+  command: string;
+  onFault?(fault: Planned): void;
+}
+
+/** Starts everything, puts it through the plan under load, lets it recover, and gives all that was seen. */
+export async function runChaos({ seed, store, plan, command, onFault = () => {} }: Run): Promise<History> {
+  const recording = startRecording();
+  const world = await startWorld(store, command, seed, recording);
+  try {
+    const load = await startLoad(world, recording, seed, Math.ceil((plan.at(-1)?.at ?? 0) / 1000));
+    try {
+      await inflictAll(plan, seed, { world, load, recording }, onFault).finally(load.stop);
+      return { ...recording, ending: await readEnding(world, load, recording) };
+    } finally {
+      await load.outbox?.stop();
+    }
+  } finally {
+    await world.stop();
+  }
+}
