@@ -1,8 +1,8 @@
 // npm run bench -- [suite] [flags]. Each file in suites/ is a suite; see README.md.
-import { chmodSync, mkdtempSync, readdirSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { basename, join, resolve } from 'node:path';
+import { readdirSync } from 'node:fs';
+import { basename, resolve } from 'node:path';
 import { Command, InvalidArgumentError } from 'commander';
+import { useScratchFolder } from './lib/scratch.js';
 import { type Options, type Suite, UsageError } from './lib/suite.js';
 
 const names = readdirSync(new URL('suites', import.meta.url)).map((file) => basename(file, '.ts'));
@@ -12,15 +12,6 @@ const list = (text: string): string[] => text.split(',');
 function positive(text: string): number {
   if (!(Number(text) > 0)) throw new InvalidArgumentError('Use a number above 0.');
   return Number(text);
-}
-
-/** Stores grow to gigabytes, so all of them go in one folder that is removed even after Ctrl-C. */
-function useScratchFolder(): void {
-  const scratch = mkdtempSync(join(tmpdir(), 'surehook-bench-'));
-  chmodSync(scratch, 0o711); // PostgreSQL may run as another user
-  process.env.TMPDIR = scratch;
-  process.once('exit', () => rmSync(scratch, { recursive: true, force: true, maxRetries: 10 }));
-  for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => process.exit(1));
 }
 
 const command = new Command('npm run bench --')
