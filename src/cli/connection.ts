@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { type Client, createClient } from '../client/index.js';
+import { type Client, type ClientOptions, createClient } from '../client/index.js';
 import { messageOf } from '../common/errors.js';
 import { KEY_FILES, readKeyFile } from '../common/generated-keys.js';
 import type { Settings } from '../common/settings.js';
@@ -42,9 +42,9 @@ export function findNode(flag?: string): NodeAddress {
 }
 
 /** With one retry unless told otherwise, so that a person hears at once that the node is not there. */
-export function connect(node: NodeAddress, retries = 1): Client {
+export function connect(options: ClientOptions): Client {
   try {
-    return createClient({ ...node, retries });
+    return createClient({ retries: 1, ...options });
   } catch (error) {
     throw badInput(`Cannot use this node: its ${messageOf(error)}.`);
   }

@@ -6,6 +6,8 @@ import { type Columns, printRecord, Table } from './table.js';
 const LARGEST_PAGE = 250;
 const DEFAULT_ROWS = 50;
 const TASK_POLL_MS = 200;
+/** About a minute. */
+const PATIENT_RETRIES = 11;
 
 export interface GlobalFlags {
   json?: boolean;
@@ -26,7 +28,7 @@ export class Context {
   constructor(
     readonly client: Client,
     /** The same node, for work that should outlast its restart. */
-    readonly patientClient: Client,
+    readonly connectPatiently: (send?: typeof fetch) => Client,
     readonly fields: Fields,
     readonly json: boolean,
   ) {}
@@ -79,7 +81,7 @@ export class Context {
   async follow(taskId: string | null, label: string): Promise<void> {
     const progress = new Progress(label);
     while (taskId) {
-      const { done, total, finished } = await this.patientClient.tasks.get(taskId);
+      const { done, total, finished } = await this.connectPatiently().tasks.get(taskId);
       if (finished) break;
       progress.show(done, total ?? done);
       await new Promise((resolve) => setTimeout(resolve, TASK_POLL_MS));
@@ -96,9 +98,8 @@ export function withNode<Args extends unknown[]>(
     const { connect, findNode } = await import('./connection.js');
     const { json = false, node } = this.optsWithGlobals<GlobalFlags>();
     const address = findNode(node);
-    await run(
-      new Context(connect(address), connect(address, 10), fieldsOf(this), json),
-      ...(this.processedArgs as Args),
-    );
+    const connectPatiently = (send?: typeof fetch): Client =>
+      connect({ ...address, retries: PATIENT_RETRIES, fetch: send });
+    await run(new Context(connect(address), connectPatiently, fieldsOf(this), json), ...(this.processedArgs as Args));
   };
 }

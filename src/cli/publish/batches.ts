@@ -1,11 +1,11 @@
-import { MAX_BATCH_EVENTS, MIB } from '../../common/limits.js';
-import { eventOn, eventText, fitsWith } from './event-line.js';
+import { MAX_BATCH_EVENTS, MAX_EVENT_BYTES, MIB } from '../../common/limits.js';
+import { eventOn, fitsWith, writeEvent } from './event-line.js';
 import { type InputFile, type Line, LineReader } from './lines.js';
 
 const BATCH_BYTES = 2 * MIB;
 
 export interface Entry extends Pick<Line, 'number' | 'checksum'> {
-  text: string;
+  json: Buffer;
   /** For an event so large that its key must travel as a header, in a request of its own. */
   headerKey?: string;
 }
@@ -17,29 +17,26 @@ export interface Run {
   tenant: string | undefined;
 }
 
-function toEntry(line: Line, { id, tenant }: Run): Entry {
-  const { number, checksum } = line;
-  const event = eventOn(line, tenant);
-  const key = event.idempotencyKey ?? `file:${id}:${number}`;
-  if (fitsWith(event, key)) return { number, checksum, text: eventText(event, key) };
-  return { number, checksum, text: eventText(event, null), headerKey: key };
-}
-
-/** The events of a checked file, in order. */
-export async function* batchesOf(file: InputFile, run: Run): AsyncGenerator<Entry[]> {
+/** The events of a checked file, in order. Two buffers take turns, so a batch lasts while the next one is read. */
+export async function* batchesOf(file: InputFile, { id, firstLine, tenant }: Run): AsyncGenerator<Entry[]> {
+  const newBuffer = (): Buffer => Buffer.allocUnsafe(BATCH_BYTES + MAX_EVENT_BYTES);
+  let [buffer, spare] = [newBuffer(), newBuffer()];
   let batch: Entry[] = [];
-  let bytes = 0;
+  let used = 0;
   for await (const lines of new LineReader(file).groups()) {
-    for (const line of lines.filter(({ number }) => number >= run.firstLine)) {
-      const entry = toEntry(line, run);
-      const isFull = batch.length === MAX_BATCH_EVENTS || bytes >= BATCH_BYTES;
-      if (batch[0] && (isFull || entry.headerKey || batch[0].headerKey)) {
+    for (const line of lines.filter(({ number }) => number >= firstLine)) {
+      const { number, checksum } = line;
+      const event = eventOn(line, tenant);
+      const key = event.idempotencyKey ?? `file:${id}:${number}`;
+      const headerKey = fitsWith(event, key) ? undefined : key;
+      const isFull = batch.length === MAX_BATCH_EVENTS || used >= BATCH_BYTES;
+      if (batch[0] && (isFull || headerKey || batch[0].headerKey)) {
         yield batch;
-        batch = [];
-        bytes = 0;
+        [buffer, spare, batch, used] = [spare, buffer, [], 0];
       }
-      batch.push(entry);
-      bytes += line.bytes?.length ?? 0;
+      const start = used;
+      used = writeEvent(event, headerKey ? null : key, buffer, start);
+      batch.push({ number, checksum, headerKey, json: buffer.subarray(start, used) });
     }
   }
   if (batch.length > 0) yield batch;

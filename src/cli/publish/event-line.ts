@@ -3,6 +3,8 @@ import { MAX_EVENT_BYTES } from '../../common/limits.js';
 import { type Envelope, parseEvent } from '../../events/envelope.js';
 import type { Line } from './lines.js';
 
+const CLOSE_OBJECT = 0x7d;
+
 export function tooLarge(): Error {
   return fieldError('too_large', 'body', 'an event may be 1 MiB at most, and each must have a line of its own.');
 }
@@ -26,7 +28,9 @@ export function fitsWith(event: Envelope, key: string | null): boolean {
   return Buffer.byteLength(headOf(event, key)) + event.data.length + 1 <= MAX_EVENT_BYTES;
 }
 
-/** With the bytes of `data` untouched. */
-export function eventText(event: Envelope, key: string | null): string {
-  return `${headOf(event, key)}${event.data.toString()}}`;
+/** Writes the event, with the bytes of `data` untouched, and gives where it ends. */
+export function writeEvent(event: Envelope, key: string | null, target: Buffer, start: number): number {
+  const dataAt = start + target.write(headOf(event, key), start);
+  const end = dataAt + event.data.copy(target, dataAt);
+  return target.writeUInt8(CLOSE_OBJECT, end);
 }

@@ -67,7 +67,7 @@ function stopped(error: unknown, signal: AbortSignal, { id }: Run, { unconfirmed
 
 async function send(context: Context, file: InputFile, run: Run & { events: number }): Promise<Upload> {
   const signal = interruption();
-  const upload = new Upload(context.patientClient, signal);
+  const upload = new Upload(context.connectPatiently, signal);
   const progress = new Progress(`Publishing ${counted(run.events, 'event')}`);
   if (run.events >= LONG_RUN_EVENTS && !context.fields.resume) {
     note(

@@ -3,6 +3,7 @@ import type { Entry } from './batches.js';
 
 /** These refuse a batch for one event in it, or for the deliveries that it makes in all. */
 const REFUSALS = [409, 413];
+const [OPENING, COMMA, CLOSING] = [Buffer.from('{"events":['), Buffer.from(','), Buffer.from(']}')];
 
 /**
  * Sends one batch at a time. At an ordered endpoint even events without an ordering key keep their order, so no
@@ -16,7 +17,7 @@ export class Upload {
   unconfirmed: Entry | undefined;
 
   constructor(
-    private readonly client: Client,
+    private readonly connect: (send?: typeof fetch) => Client,
     private readonly signal: AbortSignal,
   ) {}
 
@@ -48,11 +49,12 @@ export class Upload {
   }
 
   private async request(batch: Entry[]): Promise<Receipt[]> {
-    const { client, signal } = this;
-    const { text, headerKey } = batch[0] as Entry;
-    if (headerKey) return [await client.publish(new RawJson(text), { signal, idempotencyKey: headerKey })];
-    const body = new RawJson(`{"events":[${batch.map((entry) => entry.text).join()}]}`);
-    // Every event has its own key. Naming one for the batch spares the client a search for it.
-    return (await client.events.publishBatch(body, { signal, idempotencyKey: 'file' })).data;
+    const { signal } = this;
+    const { json, headerKey: idempotencyKey } = batch[0] as Entry;
+    if (idempotencyKey) return [await this.connect().publish(new RawJson(json.toString()), { signal, idempotencyKey })];
+    const body = Buffer.concat([...batch.flatMap((entry, index) => [index ? COMMA : OPENING, entry.json]), CLOSING]);
+    // These bytes have been checked. Given them as text, the client would spend a third of the time on parsing them.
+    const client = this.connect((url, init) => fetch(url, { ...init, body }));
+    return (await client.events.publishBatch({ events: [] }, { signal })).data;
   }
 }
