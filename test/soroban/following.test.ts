@@ -183,3 +183,15 @@ test('a server that cannot scan its whole window in time is asked for less', asy
   await caughtUp();
   expect(await publishedIds(node)).toEqual(ids);
 });
+
+test('a ledger that holds several pages is read to its end, though the scan after it runs out of time', async () => {
+  const { node, rpc, chain, caughtUp } = await startScene('sqlite', { rpc: { maxLimit: 20 } });
+  rpc.slowAfter = 3000;
+  const other = pay(1, contract('not followed'));
+  const ids = chain.closeLedger([...payments(65), other]).slice(0, -1);
+  chain.closeLedger(Array(100).fill(other));
+  chain.skipLedgers(7000);
+  ids.push(...chain.closeLedger([pay()]));
+  await caughtUp();
+  expect(await publishedIds(node)).toEqual(ids);
+});

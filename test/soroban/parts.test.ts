@@ -8,7 +8,7 @@ import { Reader } from '../../src/sources/soroban/reader.js';
 import { RpcClient } from '../../src/sources/soroban/rpc-client.js';
 import { controlsTransaction } from '../../src/storage/guest-session.js';
 import { contract, eventId, StellarChain } from '../support/stellar-rpc.js';
-import { pay, startRpc } from './support.js';
+import { pay, startRpc, TOKEN } from './support.js';
 
 test('positions are spelled as the RPC spells them', () => {
   expect(endOfLedger(589_890)).toBe('0002533562553204735-4294967295');
@@ -64,6 +64,19 @@ test('the reader gives every event once and in order, whatever the pages, the fa
     expect(read).toEqual(ids);
   });
   await fc.assert(holds, { seed: 5, numRuns: 20 });
+});
+
+test("after a gateway's time-outs, scans grow wide again", async () => {
+  const rpc = await startRpc();
+  rpc.chain.skipLedgers(30_000);
+  const feed = new GetEventsFeed(new RpcClient(rpc.url, { clock: systemClock, holds: new Map() }));
+  let position = endOfLedger(1000);
+  const read = () => feed.read([TOKEN], position, 100);
+  rpc.intercept = (_call, response) => response.writeHead(504).end();
+  for (let i = 0; i < 8; i++) await expect(read()).rejects.toThrow('HTTP 504');
+  rpc.intercept = undefined;
+  for (let i = 0; i < 40; i++) position = (await read()).end;
+  expect(completedLedger(position)).toBe(31_000);
 });
 
 test.each([

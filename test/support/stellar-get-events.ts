@@ -31,7 +31,7 @@ export interface NodeView {
   oldest: number;
   latest: number;
   maxLimit: number;
-  /** A scan of more ledgers than this runs out of time. */
+  /** A filtered scan of more ledgers than this runs out of time. Without filters it reads only what it gives. */
   slowAfter: number;
 }
 
@@ -105,7 +105,7 @@ export function getEvents(chain: StellarChain, node: NodeView, params: GetEvents
     if (filters.length === 0 || filters.some((filter) => matches(filter, chain.events[i]))) found.push(chain.events[i]);
   }
   const last = found.length === limit ? found[limit - 1] : undefined;
-  if ((last?.ledger ?? end) - first > node.slowAfter) {
+  if (filters.length > 0 && (last?.ledger ?? end) - first > node.slowAfter) {
     throw new RpcRefusal(-32001, '[-32001] request exceeded processing limit threshold');
   }
   const rest = JSON.stringify({

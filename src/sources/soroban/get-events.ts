@@ -1,12 +1,15 @@
 import { z } from 'zod';
 import { SECOND } from '../../common/clock.js';
+import { messageOf } from '../../common/errors.js';
 import { type EventFeed, OutOfRange, type Page } from './feed.js';
-import { completedLedger, endOfLedger, fromCursor, ledgerOf, POSITION, type Position } from './position.js';
+import { completedLedger, earliest, endOfLedger, fromCursor, ledgerOf, POSITION, type Position } from './position.js';
 import { type RpcClient, RpcError } from './rpc-client.js';
 
 const CONTRACTS_PER_FILTER = 5;
 const FILTERS_PER_REQUEST = 5;
 const SCAN_WINDOW = 10_000;
+/** Slow enough that few scans run out of time again. */
+const SPAN_GROWTH = 1.25;
 const OUT_OF_TIME = [-32001, 504];
 const RANGE_ERROR = /must be (?:within|between) the [a-z ]+: (\d+)\D+(\d+)/;
 const LIMIT_ERROR = /limit must not exceed ([1-9]\d*)/;
@@ -60,24 +63,30 @@ function toPage(answer: Answer, contracts: string[], after: Position): Page {
   return { events, end, view: { oldest, latest, ...times } };
 }
 
+function upTo(answer: Answer, end: Position): Answer {
+  return { ...answer, events: answer.events.filter(({ id }) => id <= end), cursor: earliest([answer.cursor, end]) };
+}
+
 /** The feed on `getEvents`. It learns from the server's refusals how much it may ask for. */
 export class GetEventsFeed implements EventFeed {
   readonly maxContracts = CONTRACTS_PER_FILTER * FILTERS_PER_REQUEST;
   private maxLimit = 10_000;
-  /** Set while the server cannot scan its whole window in time. */
-  private span: number | undefined;
+  /** How many ledgers the server can scan in time. */
+  private span = SCAN_WINDOW;
 
   constructor(private readonly rpc: RpcClient) {}
 
   async read(contracts: string[], after: Position, wanted: number): Promise<Page> {
     const limit = Math.min(wanted, this.maxLimit);
     try {
-      const page = toPage(await this.fetch(contracts, after, limit), contracts, after);
-      if (page.end === endOfLedger(page.view.latest)) this.span = undefined;
+      const narrow = this.span < SCAN_WINDOW ? await this.scanSpan(contracts, after, limit) : undefined;
+      const page = toPage(narrow ?? (await this.scanWindow(contracts, after, limit)), contracts, after);
+      const isAtTip = page.end === endOfLedger(page.view.latest);
+      this.span = isAtTip ? SCAN_WINDOW : Math.min(Math.ceil(this.span * SPAN_GROWTH), SCAN_WINDOW);
       return page;
     } catch (error) {
       if (!(error instanceof RpcError)) throw error;
-      if (OUT_OF_TIME.includes(error.code as number)) this.span = Math.ceil((this.span ?? SCAN_WINDOW) / 4);
+      if (OUT_OF_TIME.includes(error.code as number)) this.span = Math.ceil(this.span / 4);
       const allowed = error.code === 'too_large' ? limit >> 2 : Number(LIMIT_ERROR.exec(error.message)?.[1]);
       if (!(allowed >= 1 && allowed < limit)) throw error;
       this.maxLimit = allowed;
@@ -85,35 +94,46 @@ export class GetEventsFeed implements EventFeed {
     }
   }
 
-  private async fetch(contracts: string[], after: Position, limit: number): Promise<Answer> {
+  private async scanWindow(contracts: string[], after: Position, limit: number): Promise<Answer> {
     const startLedger = completedLedger(after) + 1;
-    const ask = (range: object, pagination: object): Promise<Answer> =>
-      this.rpc
-        .call('getEvents', answerSchema, { ...range, filters: filtersFor(contracts), pagination })
-        .catch((error: RpcError) => {
-          const range = RANGE_ERROR.exec(error.message);
-          throw range ? new OutOfRange(startLedger, { oldest: Number(range[1]), latest: Number(range[2]) }) : error;
-        });
-
-    if (this.span !== undefined) {
-      // A cursor cannot go with an end, so this reads its ledger from the start, and must get past the position.
-      const isMidLedger = startLedger === ledgerOf(after);
-      const range = { startLedger, endLedger: startLedger + this.span };
-      const answer = await ask(range, { limit: isMidLedger ? this.maxLimit : limit }).catch(unlessOutOfRange);
-      if (answer && answer.cursor > after) return answer;
-    }
     // A cursor at the end of the ledger before the oldest is out of range, though nothing has been lost.
     const isAtEdge = (oldest: number): boolean => oldest === startLedger && oldest > ledgerOf(after);
     try {
-      const answer = await ask({}, { cursor: after, limit });
+      const answer = await this.ask(contracts, startLedger, { pagination: { cursor: after, limit } });
       if (!isAtEdge(answer.oldestLedger)) return answer;
     } catch (error) {
       if (!(error instanceof OutOfRange && isAtEdge(error.range.oldest))) throw error;
     }
-    return ask({ startLedger }, { limit });
+    return this.ask(contracts, startLedger, { startLedger, pagination: { limit } });
   }
-}
 
-function unlessOutOfRange(error: unknown): undefined {
-  if (!(error instanceof OutOfRange)) throw error;
+  /** Gives nothing if the server does not hold the next ledger, which at the tip is no fault. */
+  private async scanSpan(contracts: string[], after: Position, limit: number): Promise<Answer | undefined> {
+    const startLedger = completedLedger(after) + 1;
+    // A cursor cannot go with an end, so this reads its ledger from the start, and must get past the position.
+    const pagination = { limit: startLedger === ledgerOf(after) ? this.maxLimit : limit };
+    try {
+      const answer = await this.ask(contracts, startLedger, {
+        startLedger,
+        endLedger: startLedger + this.span,
+        pagination,
+      });
+      if (answer.cursor > after) return answer;
+      // The ledger holds more than a page. Without filters every event counts towards the limit, so the scan is short.
+      const unfiltered = await this.ask([], startLedger, { pagination: { cursor: after, limit } });
+      return upTo(unfiltered, endOfLedger(startLedger));
+    } catch (error) {
+      if (error instanceof OutOfRange) return undefined;
+      throw error;
+    }
+  }
+
+  private async ask(contracts: string[], needed: number, params: object): Promise<Answer> {
+    try {
+      return await this.rpc.call('getEvents', answerSchema, { ...params, filters: filtersFor(contracts) });
+    } catch (error) {
+      const range = RANGE_ERROR.exec(messageOf(error));
+      throw range ? new OutOfRange(needed, { oldest: Number(range[1]), latest: Number(range[2]) }) : error;
+    }
+  }
 }
