@@ -181,10 +181,14 @@ describe('the DEX', () => {
       failure: undefined,
       prices: ['the request failed (HTTP 400)', '0.25'],
     });
-    server.fault = ({ path }) => (path === '/' ? undefined : { status: 429, headers: { 'retry-after': '7' } });
-    const { failure } = await ask(Array.from({ length: 50 }, (_, n) => token(n)));
-    expect(failure).toMatchObject({ kind: 'passing', retryAfterMs: 7000 });
-    expect(server.requests.length).toBeLessThan(25);
+    for (const retryAfterMs of [7000, null]) {
+      const refusal = { status: 429, headers: retryAfterMs ? { 'retry-after': '7' } : undefined };
+      server.fault = ({ path }) => (path === '/' ? undefined : refusal);
+      server.requests = [];
+      const { failure } = await ask(Array.from({ length: 50 }, (_, n) => token(n)));
+      expect(failure).toMatchObject({ kind: 'passing', retryAfterMs });
+      expect(server.requests.length).toBeLessThan(25);
+    }
   });
 });
 

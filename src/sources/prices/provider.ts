@@ -1,13 +1,14 @@
 import type { Clock } from '../../common/clock.js';
 import { parseStrictJson } from '../../common/json/document.js';
-import { KIB } from '../../common/limits.js';
+import { MIB } from '../../common/limits.js';
+import { readAtMost } from '../../common/streams.js';
 import { VERSION } from '../../common/version.js';
 import { parseRetryAfter } from '../../outbound/retry-after.js';
 import type { Listing } from './assets.js';
 import { positiveAmount } from './money.js';
 import type { Reading } from './pricing.js';
 
-const MOST_BYTES = 2048 * KIB;
+const MOST_BYTES = 2 * MIB;
 
 /**
  * - `refused`: a bad key or plan, which only a person can mend. The one kind that opens the circuit
@@ -22,6 +23,7 @@ export class ProviderFailure extends Error {
     message: string,
     readonly kind: FailureKind = 'passing',
     readonly retryAfterMs: number | null = null,
+    readonly status?: number,
   ) {
     super(message);
   }
@@ -78,7 +80,7 @@ export function failureOf({ status, retryAfterMs }: Reply, code?: number, known?
   const fitting = known && (known[0] === 'refused') === opens ? known : undefined;
   const [kind, words] = fitting ?? byStatus[status] ?? ['passing', 'the request failed'];
   const message = `${words} (HTTP ${status}${code && code !== status ? `, code ${code}` : ''})`;
-  return new ProviderFailure(message, kind, retryAfterMs);
+  return new ProviderFailure(message, kind, retryAfterMs, status);
 }
 
 export function readingOf(price: unknown, at: number, now: number): Reading {
@@ -86,15 +88,9 @@ export function readingOf(price: unknown, at: number, now: number): Reading {
   return amount ? { price: amount, at: at > 0 && at < now ? at : now } : 'it has no price for this asset';
 }
 
-async function readJson(response: Response): Promise<unknown> {
-  const chunks: Uint8Array[] = [];
-  let size = 0;
-  for await (const chunk of response.body ?? []) {
-    size += chunk.length;
-    if (size > MOST_BYTES) return undefined;
-    chunks.push(chunk);
-  }
-  return parseStrictJson(Buffer.concat(chunks));
+async function readJson({ body }: Response): Promise<unknown> {
+  const bytes = await readAtMost(body ?? [], MOST_BYTES);
+  return bytes && parseStrictJson(bytes);
 }
 
 export async function request(provider: Provider, target: string, clock: Clock, signal: AbortSignal): Promise<Reply> {

@@ -2,6 +2,7 @@ import { unescape as percentDecode } from 'node:querystring';
 import { z } from 'zod';
 import { type Clock, SECOND } from '../../common/clock.js';
 import { MIB } from '../../common/limits.js';
+import { readAtMost } from '../../common/streams.js';
 import { VERSION } from '../../common/version.js';
 import { MASK } from '../../endpoints/changes.js';
 import { describeFailure } from '../../outbound/failure.js';
@@ -36,16 +37,11 @@ export function maskUrl(url: string): string {
   return href === `${origin}/` ? origin : `${origin}/${MASK}`;
 }
 
-async function readJson(response: Response): Promise<unknown> {
-  const chunks: Uint8Array[] = [];
-  let size = 0;
-  for await (const chunk of response.body ?? []) {
-    size += chunk.length;
-    if (size > MAX_ANSWER_BYTES) throw new RpcError("The RPC's answer is larger than 32 MiB.", 'too_large');
-    chunks.push(chunk);
-  }
+async function readJson({ body }: Response): Promise<unknown> {
+  const bytes = await readAtMost(body ?? [], MAX_ANSWER_BYTES);
+  if (!bytes) throw new RpcError("The RPC's answer is larger than 32 MiB.", 'too_large');
   try {
-    return JSON.parse(new TextDecoder().decode(Buffer.concat(chunks)));
+    return JSON.parse(new TextDecoder().decode(bytes));
   } catch {
     throw new RpcError("The RPC's answer is not JSON, or was cut short. Check that the URL is a Stellar RPC.");
   }

@@ -59,6 +59,11 @@ async function lastLedgerTime({ get }: Inquiry): Promise<number> {
   return Date.parse(String(dig(reply.body, 'history_latest_ledger_closed_at')));
 }
 
+/** Any other failure of a book is that asset's alone. */
+function saysToStop({ kind, status, retryAfterMs }: ProviderFailure): boolean {
+  return kind !== 'passing' || status === 429 || Boolean(retryAfterMs);
+}
+
 async function ask(inquiry: Inquiry): Promise<void> {
   const at = await lastLedgerTime(inquiry);
   const limiter = new Limiter(REQUESTS_AT_ONCE);
@@ -67,8 +72,7 @@ async function ask(inquiry: Inquiry): Promise<void> {
     try {
       inquiry.answer(asset, await readBook(inquiry, asset, at));
     } catch (error) {
-      // One book's failure is that asset's alone, unless Horizon has told us to stop.
-      if (!(error instanceof ProviderFailure) || error.kind !== 'passing' || error.retryAfterMs) throw error;
+      if (!(error instanceof ProviderFailure) || saysToStop(error)) throw error;
       inquiry.answer(asset, error.message);
       failures.push(error);
     }
