@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { DAY, HOUR, MINUTE } from '../../src/common/clock.js';
-import { STORES } from '../support/node.js';
+import { TIMEOUT_MS } from '../../src/sources/prices/inquire.js';
+import { movableClock, STORES } from '../support/node.js';
 import { USDC_ISSUER } from '../support/price-providers.js';
 import { OTHER_ISSUER, quoteFrom, startOracle } from './support.js';
 
@@ -145,6 +146,33 @@ test('after an outage, a wrong source does not set the price by being retried fi
   node.pass(MINUTE);
   await expect.poll(async () => (await node.get('/prices/XLM')).status).toBe('fresh');
   expect(await node.get('/prices/XLM')).toMatchObject({ price_usd: '0.25' });
+});
+
+test('a slow provider holds up only the prices that no two others agree on', async () => {
+  const clock = movableClock();
+  // The slow provider is never given up on, however busy the machine is.
+  const sleep = (ms: number, signal?: AbortSignal) => clock.sleep(ms === TIMEOUT_MS ? HOUR : ms, signal);
+  const { node, providers } = await startOracle('sqlite', {}, { ...clock, sleep });
+  let answer = () => {};
+  const held = new Promise<undefined>((resolve) => {
+    answer = () => resolve(undefined);
+  });
+  providers.coingecko.fault = () => held;
+  providers.coinmarketcap.prices[1] = 8_000_000;
+  for (const asset_code of ['XLM', 'BTC']) {
+    await node.watch(asset_code);
+    await node.post('/prices/alerts', { asset_code, type: 'above', threshold: 0.1 });
+  }
+  const refreshed = node.refresh();
+  await expect.poll(() => node.published('price.alert')).toMatchObject([{ asset_code: 'XLM', price_usd: '0.25' }]);
+  expect(await node.get('/prices/BTC')).toMatchObject({ status: 'unavailable' });
+
+  answer();
+  expect((await refreshed).data).toMatchObject([
+    { asset_code: 'BTC', status: 'disputed', price_usd: null },
+    { asset_code: 'XLM', quotes: [{ used: true }, { used: true }, { used: true }] },
+  ]);
+  expect(await node.published('price.alert')).toHaveLength(1);
 });
 
 test('an aggregator that is left out is never called', async () => {

@@ -11,8 +11,8 @@ import { lockPricing } from '../../storage/price-store.js';
 import { advance, hasLeft, withBand } from './alert-rules.js';
 import { findAsset, identityOf, nameOf, readAssets } from './assets.js';
 import { Exact, markAt } from './money.js';
+import type { Writer } from './polling.js';
 import { freshPrice, type Pricing, type Quote } from './pricing.js';
-import type { Writer } from './rounds.js';
 
 export const ALERT_PREFIX = 'alr';
 /** Few enough that a step holds up neither the event loop nor SQLite's other writes. */

@@ -5,6 +5,8 @@ import { type Provider, ProviderFailure, readingOf, request } from './provider.j
 
 /** For all of a provider's requests in one turn. */
 export const TIMEOUT_MS = 10 * SECOND;
+/** How long the answers that have come wait for the rest. */
+const PATIENCE_MS = SECOND;
 
 export interface Outcome {
   provider: Provider;
@@ -13,11 +15,24 @@ export interface Outcome {
   failure?: ProviderFailure;
 }
 
+export interface Progress {
+  /** All so far, and those of them that have not been given before. */
+  outcomes: Outcome[];
+  news: Outcome[];
+  awaited: Provider[];
+}
+
+interface Context {
+  clock: Clock;
+  usdcPrice?: string;
+  signal?: AbortSignal;
+}
+
 /** Gives a provider its turn. It never throws, so that no provider can harm another. */
 export async function inquire(
   provider: Provider,
   assets: Listing[],
-  { clock, usdcPrice = '1', signal }: { clock: Clock; usdcPrice?: string; signal?: AbortSignal },
+  { clock, usdcPrice = '1', signal }: Context,
 ): Promise<Outcome> {
   const readings = new Map<Listing, Reading>();
   const turn = new AbortController();
@@ -41,4 +56,32 @@ export async function inquire(
     signal?.removeEventListener('abort', end);
     end();
   }
+}
+
+/** Asks them all at once. Yields once if all are quick, and otherwise as answers come, until none is awaited. */
+export async function* inquireAll(
+  providers: Provider[],
+  assets: Listing[],
+  context: Context,
+): AsyncGenerator<Progress> {
+  const arrived: Outcome[] = [];
+  const turns = new Map<Provider, Promise<void>>();
+  for (const provider of providers) {
+    const turn = inquire(provider, assets, context).then((outcome) => {
+      arrived.push(outcome);
+      turns.delete(provider);
+    });
+    turns.set(provider, turn);
+  }
+  const allAnswered = new AbortController();
+  void Promise.all(turns.values()).then(() => allAnswered.abort());
+  await context.clock.sleep(PATIENCE_MS, allAnswered.signal);
+
+  const outcomes: Outcome[] = [];
+  do {
+    if (arrived.length === 0 && turns.size > 0) await Promise.race(turns.values());
+    const news = arrived.splice(0);
+    outcomes.push(...news);
+    yield { outcomes, news, awaited: [...turns.keys()] };
+  } while (outcomes.length < providers.length);
 }

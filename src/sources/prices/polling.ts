@@ -1,6 +1,9 @@
-import type { Session, Transaction } from '../../storage/database.js';
+import type { Database, Session, Transaction } from '../../storage/database.js';
 import { findPolling, lockPolling, savePolling } from '../../storage/price-store.js';
 import type { SourceStates } from './source-state.js';
+
+/** A leader's term, or the database itself. */
+export type Writer = Pick<Database, 'transaction'> & { signal?: AbortSignal };
 
 /** What the nodes share about asking the providers. They take turns, in numbered rounds. */
 export interface Polling {

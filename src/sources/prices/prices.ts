@@ -34,7 +34,7 @@ export class Prices {
       platform,
       providers,
       circuits,
-      rounds: new Rounds(core, providers, circuits),
+      rounds: new Rounds(core, providers, circuits, this.alerts),
       alerts: this.alerts,
     });
     ops.watch(async () => circuits.report((await readPolling(platform.database)).sources));

@@ -1,21 +1,19 @@
 import { SECOND } from '../../common/clock.js';
 import type { Core } from '../../delivery/core.js';
-import type { Database, Transaction } from '../../storage/database.js';
+import type { Transaction } from '../../storage/database.js';
 import { savePoints, savePricing } from '../../storage/price-store.js';
+import type { Alerts } from './alerts.js';
 import { type Asset, isSameAsset, readAssets, USDC } from './assets.js';
 import type { Circuits } from './circuits.js';
 import { pointsOf } from './history.js';
-import { inquire, type Outcome, TIMEOUT_MS } from './inquire.js';
-import { changePolling, type Polling } from './polling.js';
+import { inquireAll, type Progress, TIMEOUT_MS } from './inquire.js';
+import { changePolling, type Polling, type Writer } from './polling.js';
 import { freshPrice, type Reading, reprice } from './pricing.js';
 import type { Provider } from './provider.js';
 import { intervalOf, type Plan, planRound } from './schedule.js';
 import { stateOf } from './source-state.js';
 
 const CLAIM_MS = TIMEOUT_MS + 5 * SECOND;
-
-/** A leader's term, or the database itself. */
-export type Writer = Pick<Database, 'transaction'> & { signal?: AbortSignal };
 
 interface Round extends Plan {
   number: number;
@@ -30,13 +28,14 @@ function agreedUsdcPrice(assets: Asset[], now: number): string | undefined {
 
 /**
  * Asks the providers. A round is claimed in the database before any call, so the leader and a refresh on any node
- * never ask at once, and all its answers are judged together.
+ * never ask at once, and its answers are judged together.
  */
 export class Rounds {
   constructor(
     private readonly core: Core,
     private readonly providers: Provider[],
     private readonly circuits: Circuits,
+    private readonly alerts: Alerts,
   ) {}
 
   /** Runs the round that is due, unless another is under way. */
@@ -46,16 +45,24 @@ export class Rounds {
     if (!round) return;
     const { signal } = writer;
     const context = { clock, signal, usdcPrice: agreedUsdcPrice(round.assets, clock.now()) };
-    const outcomes = await Promise.all(round.providers.map((provider) => inquire(provider, round.assets, context)));
-    await writer.transaction((tx) =>
-      changePolling(tx, async (polling) => {
-        if (polling.round !== round.number) return;
-        polling.busyUntil = 0;
-        // A call that we cut off ourselves says nothing of its provider.
-        if (!signal?.aborted) await this.record(tx, polling, round, outcomes);
-      }),
-    );
-    hints.announce('prices');
+    for await (const progress of inquireAll(round.providers, round.assets, context)) {
+      const isOver = progress.awaited.length === 0;
+      await writer.transaction((tx) =>
+        changePolling(tx, async (polling) => {
+          if (polling.round !== round.number) return;
+          if (isOver) polling.busyUntil = 0;
+          // A call that we cut off ourselves says nothing of its provider.
+          if (signal?.aborted) return;
+          if (isOver && round.isFull) polling.lastFullRound = round.number;
+          for (const outcome of progress.news) {
+            await this.circuits.record(tx, polling.sources, outcome, intervalOf(outcome.provider, round.assets));
+          }
+          await this.savePrices(tx, round.assets, progress);
+        }),
+      );
+      hints.announce('prices');
+      if (!isOver) await this.alerts.check(writer);
+    }
   }
 
   private async claim(tx: Transaction, polling: Polling): Promise<Round | undefined> {
@@ -71,21 +78,20 @@ export class Rounds {
     return { ...plan, assets, number: ++polling.round };
   }
 
-  private async record(tx: Transaction, polling: Polling, round: Round, outcomes: Outcome[]): Promise<void> {
+  private async savePrices(tx: Transaction, assets: Asset[], { outcomes, awaited }: Progress): Promise<void> {
     const now = this.core.platform.clock.now();
-    if (round.isFull) polling.lastFullRound = round.number;
-    for (const outcome of outcomes) {
-      await this.circuits.record(tx, polling.sources, outcome, intervalOf(outcome.provider, round.assets));
-    }
     const points = [];
-    for (const asset of round.assets) {
+    for (const asset of assets) {
       const readings = outcomes.flatMap(({ provider, readings }): [string, Reading][] => {
         const reading = readings.get(asset);
         return reading ? [[provider.name, reading]] : [];
       });
       if (asset.pricing && readings.length === 0) continue;
       const pricing = reprice(asset.pricing, readings, now);
+      // An answer that is still to come may contradict a lone quote, or end a dispute.
+      if (pricing.used.length < 2 && awaited.some((provider) => provider.covers(asset))) continue;
       const isStillWatched = await savePricing(tx, asset.key, JSON.stringify(pricing));
+      tx.afterCommit(() => Object.assign(asset, { pricing }));
       const price = freshPrice(pricing, now);
       if (isStillWatched && price) points.push(...pointsOf(asset.key, price, now));
     }
