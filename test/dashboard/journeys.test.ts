@@ -103,7 +103,6 @@ test('dead letters go by selection and by filter, with the count first', async (
     await node.createEndpoint({ url: `${receiver.url}/${tenant}`, tenant, ...ONCE });
   await node.publishMany(33, (n) => ({ tenant: n < 30 ? 'acme' : 'globex' }));
   await node.waitForDeliveries('status=dead_letter', 33);
-  receiver.respond = () => 200;
   const page = await openPage();
   await signIn(page, node, '/dead-letters?tenant=acme');
 
@@ -121,10 +120,13 @@ test('dead letters go by selection and by filter, with the count first', async (
 
   await press(page, 'Replay all');
   await see(page, '28 deliveries will be sent again');
+  receiver.respond = ({ json }) => (json.type === 'too.late' ? 500 : 200);
+  await node.publish({ tenant: 'acme', type: 'too.late' });
+  await node.waitForDeliveries('status=dead_letter&event_type=too.late', 1);
   await press(page, 'Replay');
   await see(page, '28 deliveries have been queued.');
   await node.waitForDeliveries('status=delivered', 28);
-  expect((await node.all('/webhooks/dlq')).map(({ tenant }) => tenant)).toEqual(['globex', 'globex', 'globex']);
+  expect((await node.all('/webhooks/dlq')).map(({ tenant }) => tenant)).toEqual(['acme', 'globex', 'globex', 'globex']);
 });
 
 test('one search tells whether a customer got an event', async () => {

@@ -71,6 +71,9 @@ test.for(LOOKS.slice(0, SCREENSHOTS ? 4 : 2))(
     for (const [name, path] of Object.entries(paths)) {
       await visit(page, node.url + path);
       if (name === 'overview') await page.locator('.attention li').nth(2).waitFor();
+      if (name === 'endpoint') await page.locator('[popovertarget]').click();
+      if (name === 'price') await page.getByRole('slider').press('ArrowLeft');
+      if (name === 'cluster' && options.viewport === NARROW) await page.locator('[aria-expanded]').click();
       if (name === 'endpoint-form')
         await page.evaluate("for (const group of document.querySelectorAll('details')) group.open = true");
       await inspect(page, name, look);

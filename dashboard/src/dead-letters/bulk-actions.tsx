@@ -1,7 +1,7 @@
 import { type ReactNode, useState } from 'react';
 import { useTranslation } from 'react-i18next';
-import { hasStatus, type Query } from '../api/client.js';
-import type { BulkOutcome } from '../api/types.js';
+import { hasStatus, type Query, withQuery } from '../api/client.js';
+import type { BulkOutcome, Delivery, Page } from '../api/types.js';
 import { useSession } from '../app/session.js';
 import { ActionButton } from '../ui/ActionButton.js';
 import { BulkDialog, DEAD_LETTERS } from './BulkDialog.js';
@@ -18,9 +18,15 @@ export function useBulkActions(): { ask: Ask; dialog: ReactNode } {
   const [asked, setAsked] = useState<{ action: Action; target: Target; count: number }>();
   const post = (action: Action, body: object): Promise<BulkOutcome> => api.post(`${DEAD_LETTERS}/${action}`, body);
 
+  // Events that are published while the dialog is open were not in its count, so they must not be touched.
+  const upToNewest = async (filter: Query): Promise<Query> => {
+    const [newest] = (await api.get<Page<Delivery>>(withQuery(DEAD_LETTERS, { ...filter, limit: 1 }))).data;
+    return newest ? { ...filter, until: new Date(Date.parse(newest.created_at) + 1).toJSON() } : filter;
+  };
   const ask: Ask = async (action, target) => {
-    const count = Array.isArray(target) ? target.length : (await post(action, { filter: target, dry_run: true })).count;
-    setAsked({ action, target, count });
+    if (Array.isArray(target)) return setAsked({ action, target, count: target.length });
+    const filter = await upToNewest(target);
+    setAsked({ action, target: filter, count: (await post(action, { filter, dry_run: true })).count });
   };
   const start = async (action: Action, target: Target, report: (done: number) => void): Promise<BulkOutcome> => {
     if (!Array.isArray(target)) return post(action, { filter: target });

@@ -31,7 +31,7 @@ export function SourceDeadLetters({ source }: { source: Source }): ReactNode {
     </DialogButton>
   );
   return (
-    <Section title={t('nav.deadLetters')} actions={replayAll}>
+    <Section title={t('source.deadLetters')} actions={replayAll}>
       <ListTable
         list={list}
         keyOf={byId}

@@ -54,7 +54,7 @@ export function SourcesPage(): ReactNode {
           { title: t('source.ledger'), kind: 'number', cell: ({ ledger }) => format.number(ledger) },
           { title: t('source.lag'), kind: 'number', cell: ({ lag }) => format.number(lag) },
           { title: t('source.gaps'), kind: 'number', cell: ({ gaps }) => format.number(gaps.length) },
-          { title: t('nav.deadLetters'), kind: 'number', cell: ({ dead_letters }) => format.number(dead_letters) },
+          { title: t('source.deadLetters'), kind: 'number', cell: ({ dead_letters }) => format.number(dead_letters) },
         ]}
       />
     </>
