@@ -1,0 +1,143 @@
+import { Webhook } from 'standardwebhooks';
+import { expect, test } from 'vitest';
+import { check, type PromiseName } from '../../chaos/check/checker.js';
+import { type Arrival, type Change, type History, NEVER, startRecording } from '../../chaos/history.js';
+
+const SECRET = `whsec_${Buffer.alloc(24, 1).toString('base64')}`;
+const TAGS = ['a', 'b'];
+const KILL = { kind: 'kill', target: 'process 0', mayRepeat: true, from: 20_100, to: 21_000 };
+
+function arrival(tag: string, at: number, data = `{"tag": "${tag}"}`): Arrival {
+  const id = `evt_${tag}`;
+  const body = `{"id":"${id}","type":"order.created","timestamp":"","data":${data}}`;
+  const signature = new Webhook(SECRET).sign(id, new Date(at), body);
+  return {
+    endpoint: 'e',
+    path: '/e/0',
+    id,
+    timestamp: String(Math.floor(at / 1000)),
+    signature,
+    body,
+    at,
+    takenAt: at,
+  };
+}
+
+const change = (to: Change['to'], at: number): Change => ({ to, askedAt: at, confirmedAt: at + 1, settledBy: at + 1 });
+const call = { route: 'POST /events', status: 202, hasRetryAfter: false, hasStored: true, askedAt: 5, answeredAt: 6 };
+
+/** A batch of two, published at 10 s and delivered in order at 20 s and 30 s. */
+function soundHistory(): History {
+  const offer = {
+    origin: 'api',
+    tenant: 't',
+    type: 'order.created',
+    line: 'l',
+    batch: 'x',
+    outcome: 'accepted',
+  } as const;
+  const created = change({ exists: true, path: '/e/0', secret: SECRET, status: 'active', event_types: ['order.*'] }, 0);
+  const delivery = { endpoint_id: 'ep', tenant: 't', status: 'delivered', next_attempt_at: null } as const;
+  return {
+    ...startRecording(),
+    offers: TAGS.map((tag) => ({
+      ...offer,
+      tag,
+      data: `{"tag": "${tag}"}`,
+      id: `evt_${tag}`,
+      askedAt: 10_000,
+      routedBy: 10_100,
+    })),
+    calls: [{ ...call }],
+    endpoints: [{ name: 'e', id: 'ep', tenant: 't', isOrdered: true, maxAttempts: 5, changes: [created] }],
+    arrivals: [arrival('a', 20_000), arrival('b', 30_000)],
+    ending: {
+      events: TAGS.map((tag) => ({ id: `evt_${tag}`, tenant: 't', tag })),
+      deliveries: TAGS.map((tag) => ({ ...delivery, id: `dlv_${tag}`, event_id: `evt_${tag}`, attempt_count: 1 })),
+      projected: [],
+      counts: { backlog: 0, dead_letters: 0 },
+      health: [{ status: 'ok' }],
+    },
+  };
+}
+
+type Edit = (history: History) => unknown;
+
+function brokenAfter(edit: Edit) {
+  const history = soundHistory();
+  edit(history);
+  return check(history).flatMap(({ promise, breaches }) => (breaches.length > 0 ? [promise] : []));
+}
+
+const changed =
+  (to: Change['to'], at: number): Edit =>
+  (h) =>
+    h.endpoints[0].changes.push(change(to, at));
+const repeated =
+  (again: Arrival): Edit =>
+  (h) =>
+    h.faults.push(KILL) && h.arrivals.push(again);
+const ended =
+  (status: 'pending' | 'dead_letter' | 'cancelled'): Edit =>
+  (h) =>
+    Object.assign(h.ending.deliveries[1], { status });
+
+const BREACHES: Record<PromiseName, Edit[]> = {
+  'nothing accepted is lost': [(h) => h.ending.events.pop(), (h) => Object.assign(h.offers[0], { id: 'evt_z' })],
+  'events come in once': [
+    (h) => h.ending.events.push({ id: 'evt_z', tenant: 't', tag: 'a' }),
+    (h) => Object.assign(h.offers[0], { outcome: 'withheld' }),
+  ],
+  'a batch is all or nothing': [(h) => h.offers.push({ ...h.offers[0], tag: 'c', outcome: 'unknown' })],
+  'the projection is exact': [
+    (h) => h.ending.projected.push('a'),
+    (h) => Object.assign(h.offers[0], { origin: 'chain' }),
+  ],
+  'a refusal is a 503 with Retry-After': [500, 503].map((status) => (h) => h.calls.push({ ...call, status })),
+  'a full disk refuses, then recovers': [
+    (h) => h.fullDisks.push({ from: 0, to: 10, hasRecovered: true }),
+    (h) => h.fullDisks.push({ from: 10, to: 20, hasRecovered: false }),
+  ],
+  'nothing is stuck': [ended('pending')],
+  'each ending is true': [(h) => h.arrivals.pop(), ended('dead_letter'), ended('cancelled')],
+  'ids and bytes never change': [
+    repeated(arrival('a', 25_000, '{"tag":"a"}')),
+    (h) => h.arrivals.splice(0, 1, arrival('a', 20_000, '{"tag":"a"}')),
+    (h) => h.arrivals.push(arrival('z', 40_000, '{"tag": "b"}')),
+  ],
+  "no tenant gets another's event": [(h) => Object.assign(h.endpoints[0], { tenant: 'other' })],
+  'lines keep their order': [(h) => Object.assign(h.arrivals[0], { takenAt: 30_001 }), repeated(arrival('a', 40_000))],
+  'no duplicate without a fault': [(h) => h.arrivals.push(arrival('a', 25_000))],
+  'events are routed by the latest change': [
+    changed({ event_types: ['user.*'] }, 5000),
+    (h) => h.ending.deliveries.pop(),
+  ],
+  'attempts obey a change within 1 s': [
+    changed({ path: '/e/1' }, 28_000),
+    changed({ secret: 'whsec_AAAA' }, 28_000),
+    changed({ status: 'paused' }, 28_000),
+    changed({ exists: false }, 28_000),
+  ],
+  'nodes stay up, and stop cleanly': [true, false].map(
+    (wasAsked) => (h) => h.exits.push({ node: 'n', wasAsked, code: 1, output: '' }),
+  ),
+  'counts and health recover': [(h) => h.ending.counts.backlog++, (h) => h.ending.health.push({ status: 'degraded' })],
+};
+
+test.each(Object.entries(BREACHES))('finds each breach of "%s"', (promise, edits) => {
+  for (const edit of edits) expect(brokenAfter(edit)).toContain(promise);
+});
+
+test.each<[string, Edit]>([
+  ['a sound history', () => {}],
+  ['a duplicate after a kill', repeated(arrival('a', 25_000))],
+  ['a request that was long on its way', repeated({ ...arrival('a', 25_000), at: 40_000, takenAt: 40_000 })],
+  ['a route that changed during the publish', changed({ event_types: ['user.*'] }, 10_050)],
+  ['an attempt just after a change', changed({ path: '/e/1' }, 29_500)],
+  [
+    'a change that got no answer',
+    (h) => h.endpoints[0].changes.push({ ...change({ exists: false }, 5000), confirmedAt: NEVER }),
+  ],
+])('allows %s', (_, edit) => {
+  expect(brokenAfter(edit)).toEqual([]);
+});
