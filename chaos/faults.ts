@@ -181,12 +181,12 @@ const AT_ONCE: FaultKind['ms'] = [0, 0];
 
 // biome-ignore format: a table
 export const FAULTS: Record<string, FaultKind> = {
-  'kill':                { part: 'process',       weight: { sqlite: 8, postgres: 4 }, ms: [0, 500],     mayRepeat: true, inflict: (s) => restart(nodeOf(s), 'SIGKILL', s.ms) },
-  'kill-mid-page':       { part: 'process',       weight: { sqlite: 4, postgres: 1 }, ms: [0, 500],     mayRepeat: true, inflict: (s) => midPage(s, () => restart(nodeOf(s), 'SIGKILL', s.ms)) },
-  'terminate':           { part: 'process',       weight: both(3),                    ms: [0, 500],                      inflict: (s) => restart(nodeOf(s), 'SIGTERM', s.ms) },
-  'freeze':              { part: 'process',       weight: both(3),                    ms: [200, 3000],  mayRepeat: true, inflict: freeze },
+  'kill':                { part: 'process',       weight: both(4),                    ms: [0, 500],     mayRepeat: true, inflict: (s) => restart(nodeOf(s), 'SIGKILL', s.ms) },
+  'kill-mid-page':       { part: 'process',       weight: { sqlite: 2, postgres: 1 }, ms: [0, 500],     mayRepeat: true, inflict: (s) => midPage(s, () => restart(nodeOf(s), 'SIGKILL', s.ms)) },
+  'terminate':           { part: 'process',       weight: { sqlite: 2, postgres: 3 }, ms: [0, 500],                      inflict: (s) => restart(nodeOf(s), 'SIGTERM', s.ms) },
+  'freeze':              { part: 'process',       weight: { sqlite: 2, postgres: 3 }, ms: [200, 3000],  mayRepeat: true, inflict: freeze },
   'freeze-past-lease':   { part: 'process',       weight: { postgres: 3 },            ms: PAST_LEASE,   mayRepeat: true, inflict: freeze },
-  'fill-disk':           { part: 'process',       weight: { sqlite: 5 },              ms: [500, 2500],  mayRepeat: true, inflict: fillNodeDisk },
+  'fill-disk':           { part: 'process',       weight: { sqlite: 3 },              ms: [500, 2500],  mayRepeat: true, inflict: fillNodeDisk },
   'skew-clock':          { part: 'clock',         weight: both(4),                    ms: [3000, 6000],                  inflict: skew },
   'cut-api':             { part: 'api',           weight: both(2),                    ms: AT_ONCE,                       inflict: async (s) => nodeOf(s).apiLink.cut() },
   'stall-api':           { part: 'api',           weight: both(3),                    ms: [300, 3000],                   inflict: (s) => stall(nodeOf(s).apiLink, s) },

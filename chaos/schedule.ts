@@ -8,6 +8,8 @@ import { NODE_COUNT } from './world/world.js';
 /** The run begins without faults, when no repeat has an excuse. */
 const CALM_MS = 2000;
 const LONGEST_GAP_MS = 2200;
+/** Without it, a node that is slow to start would meet each fault before it had any work to lose. */
+const LONGEST_RESPITE_MS = 2500;
 
 export interface Planned {
   kind: string;
@@ -55,8 +57,10 @@ export async function inflictAll(
     onFault(planned);
     const fault = { kind, target, mayRepeat: FAULTS[kind].mayRepeat ?? false, from: Date.now(), to: NEVER };
     stage.recording.faults.push(fault);
-    await FAULTS[kind].inflict({ ...stage, index, ms, dice: new Dice(seed, `fault ${number}`) });
+    const dice = new Dice(seed, `fault ${number}`);
+    await FAULTS[kind].inflict({ ...stage, index, ms, dice });
     fault.to = Date.now();
+    if (FAULTS[kind].part === 'process') await sleep(dice.between(0, LONGEST_RESPITE_MS));
   }
   for (const [number, planned] of plan.entries()) lastOn.set(planned.target, inflict(planned, number));
   await Promise.all(lastOn.values());

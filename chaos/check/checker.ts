@@ -32,6 +32,7 @@ const PROMISES = {
   'nothing is stuck': delivery.nothingIsStuck,
   'each ending is true': delivery.endingsAreTrue,
   'ids and bytes never change': delivery.idsAndBytesNeverChange,
+  'times are true': delivery.timesAreTrue,
   "no tenant gets another's event": delivery.tenantsAreApart,
   'lines keep their order': delivery.linesKeepOrder,
   'no duplicate without a fault': delivery.repeatsNeedAFault,

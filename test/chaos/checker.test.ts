@@ -9,7 +9,7 @@ const KILL = { kind: 'kill', target: 'process 0', mayRepeat: true, from: 20_100,
 
 function arrival(tag: string, at: number, data = `{"tag": "${tag}"}`): Arrival {
   const id = `evt_${tag}`;
-  const body = `{"id":"${id}","type":"order.created","timestamp":"","data":${data}}`;
+  const body = `{"id":"${id}","type":"order.created","timestamp":"1970-01-01T00:00:10.000Z","data":${data}}`;
   const signature = new Webhook(SECRET).sign(id, new Date(at), body);
   return {
     endpoint: 'e',
@@ -104,6 +104,10 @@ const BREACHES: Record<PromiseName, Edit[]> = {
     repeated(arrival('a', 25_000, '{"tag":"a"}')),
     (h) => h.arrivals.splice(0, 1, arrival('a', 20_000, '{"tag":"a"}')),
     (h) => h.arrivals.push(arrival('z', 40_000, '{"tag": "b"}')),
+  ],
+  'times are true': [
+    (h) => Object.assign(h.arrivals[0], { timestamp: '80' }),
+    (h) => Object.assign(h.offers[0], { askedAt: 70_000 }),
   ],
   "no tenant gets another's event": [(h) => Object.assign(h.endpoints[0], { tenant: 'other' })],
   'lines keep their order': [(h) => Object.assign(h.arrivals[0], { takenAt: 30_001 }), repeated(arrival('a', 40_000))],
