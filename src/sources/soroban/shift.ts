@@ -18,7 +18,7 @@ export class Outdated extends Error {}
 export class Shift {
   readonly settings: SourceSettings;
   private readonly ending = new AbortController();
-  readonly signal = this.ending.signal;
+  readonly signal: AbortSignal = this.ending.signal;
 
   constructor(
     readonly parts: SorobanParts,
