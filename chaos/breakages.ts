@@ -54,8 +54,9 @@ export const BREAKAGES: Record<string, Breakage> = {
     patches: [
       {
         file: INGEST,
-        find: 'await this.slicer.run(events,',
-        replace: 'await this.shift.transaction((tx, source) => save(tx, source, end)); await this.slicer.run(events,',
+        find: 'this.slicer.run(events,',
+        replace: `((...page) => this.shift.transaction((tx, source) => save(tx, source, end))
+          .then(() => this.slicer.run(...page)))(events,`,
       },
       { file: INGEST, find: 'await save(tx, source, offset + count', replace: 'void (offset + count' },
     ],
