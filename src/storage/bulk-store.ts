@@ -7,6 +7,7 @@ import type { DeliveryFilter } from './delivery-search.js';
 import { backOfLines, NO_LINE } from './delivery-store.js';
 import { eventsWith, keyAbove, lowestKey, type TimeRange } from './event-store.js';
 import { hasKeys, IS_TROUBLED, IS_UNDELIVERED, isStateByEndpoint, oldestFirstByIndex } from './indexes.js';
+import { inIndexOrder } from './planner.js';
 import { isAmong } from './query-builder.js';
 import { type DeadReason, type EndpointRow, State } from './schema.js';
 
@@ -38,55 +39,59 @@ export function keysWithin(times: TimeRange): KeyRange {
 
 /** Dead letters after `after` and up to the event `last`, narrowed by the filter's endpoint or else its tenant. */
 export function nextDeadLetters(
-  { db }: Session,
+  session: Session,
   { tenant, endpoint, type }: DeliveryFilter,
   after: DeliveryKey,
   last: Key,
   limit: number,
 ): Promise<DeadLetterSummary[]> {
-  let dead = db.selectFrom('deliveries').where('event', '<=', last);
-  if (endpoint !== undefined) {
-    dead = dead
-      .where('endpoint', '=', endpoint)
-      .where(isStateByEndpoint(State.dead))
-      .where('event', endpoint > after.endpoint ? '>=' : '>', after.event)
-      .orderBy('event', oldestFirstByIndex);
-  } else {
-    dead = (tenant === undefined ? dead.where(IS_UNDELIVERED) : dead.where(IS_TROUBLED).where('tenant', '=', tenant))
-      .where('state', '=', State.dead)
-      .where(sql<SqlBool>`(event, endpoint) > (cast(${after.event} as bigint), cast(${after.endpoint} as bigint))`)
-      .orderBy('event')
-      .orderBy('endpoint');
-  }
-  return dead
-    .select(['event', 'endpoint', 'tenant', 'reason', 'ended_at'])
-    .select((row) =>
-      row.selectFrom('endpoints').select('status').whereRef('key', '=', 'endpoint').as('endpoint_status'),
-    )
-    .$if(type !== undefined, (query) =>
-      query.select((row) => row.selectFrom('events').select('type').whereRef('key', '=', 'event').as('type')),
-    )
-    .limit(limit)
-    .execute();
+  return inIndexOrder(session, ({ db }) => {
+    let dead = db.selectFrom('deliveries').where('event', '<=', last);
+    if (endpoint !== undefined) {
+      dead = dead
+        .where('endpoint', '=', endpoint)
+        .where(isStateByEndpoint(State.dead))
+        .where('event', endpoint > after.endpoint ? '>=' : '>', after.event)
+        .orderBy('event', oldestFirstByIndex);
+    } else {
+      dead = (tenant === undefined ? dead.where(IS_UNDELIVERED) : dead.where(IS_TROUBLED).where('tenant', '=', tenant))
+        .where('state', '=', State.dead)
+        .where(sql<SqlBool>`(event, endpoint) > (cast(${after.event} as bigint), cast(${after.endpoint} as bigint))`)
+        .orderBy('event')
+        .orderBy('endpoint');
+    }
+    return dead
+      .select(['event', 'endpoint', 'tenant', 'reason', 'ended_at'])
+      .select((row) =>
+        row.selectFrom('endpoints').select('status').whereRef('key', '=', 'endpoint').as('endpoint_status'),
+      )
+      .$if(type !== undefined, (query) =>
+        query.select((row) => row.selectFrom('events').select('type').whereRef('key', '=', 'event').as('type')),
+      )
+      .limit(limit)
+      .execute();
+  });
 }
 
 /** A tenant's next events: `limit` at most, and no more once they hold `maxBytes`. */
 export async function nextEvents(
-  { db }: Session,
+  session: Session,
   tenant: string,
   { after, last }: KeyRange,
   limit: number,
   maxBytes: number,
 ): Promise<{ events: SizedEvent[]; rest: KeyRange | null }> {
-  const rows = await db
-    .selectFrom('events')
-    .select(['key', 'type', sql<number>`length(data)`.as('size')])
-    .where('tenant', '=', tenant)
-    .where('key', '>', after)
-    .where('key', '<=', last)
-    .orderBy('key', oldestFirstByIndex)
-    .limit(limit + 1)
-    .execute();
+  const rows = await inIndexOrder(session, ({ db }) =>
+    db
+      .selectFrom('events')
+      .select(['key', 'type', sql<number>`length(data)`.as('size')])
+      .where('tenant', '=', tenant)
+      .where('key', '>', after)
+      .where('key', '<=', last)
+      .orderBy('key', oldestFirstByIndex)
+      .limit(limit + 1)
+      .execute(),
+  );
   let [count, bytes] = [0, 0];
   while (count < Math.min(limit, rows.length) && bytes < maxBytes) bytes += (rows[count++] as SizedEvent).size;
   const events = rows.slice(0, count);
@@ -94,7 +99,10 @@ export async function nextEvents(
 }
 
 export async function newestEventOf(session: Session, tenant: string): Promise<Key | undefined> {
-  return (await eventsWith(session, 'tenant', tenant).select('key').limit(1).executeTakeFirst())?.key;
+  const newest = await inIndexOrder(session, (pinned) =>
+    eventsWith(pinned, 'tenant', tenant).select('key').limit(1).executeTakeFirst(),
+  );
+  return newest?.key;
 }
 
 /** Those of these events that the endpoint has a delivery of. */

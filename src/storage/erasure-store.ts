@@ -4,6 +4,7 @@ import type { Key } from '../common/keys.js';
 import type { Session, Transaction } from './database.js';
 import { nextRoutingVersion } from './endpoint-store.js';
 import { hasKeys, isStateByEndpoint, oldestFirstByIndex } from './indexes.js';
+import { inIndexOrder } from './planner.js';
 import { isAmong } from './query-builder.js';
 import { type DeliveryTable, ERASED_TENANT, State } from './schema.js';
 
@@ -90,13 +91,15 @@ export async function lockEventsForErasure(tx: Transaction, events: Key[], limit
     .orderBy('key')
     .forUpdate()
     .execute();
-  return db
-    .selectFrom('deliveries')
-    .select(['event', 'endpoint', 'state', 'reason'])
-    .where(isAmong(tx, 'event', events))
-    .orderBy('event')
-    .limit(limit)
-    .execute();
+  return inIndexOrder(tx, () =>
+    db
+      .selectFrom('deliveries')
+      .select(['event', 'endpoint', 'state', 'reason'])
+      .where(isAmong(tx, 'event', events))
+      .orderBy('event')
+      .limit(limit)
+      .execute(),
+  );
 }
 
 /** Deletes them, but for any that another transaction holds. Gives them as they last were. */
@@ -142,7 +145,11 @@ export async function redactEvents(tx: Transaction, events: Key[], data: Buffer)
 }
 
 /** Up to `limit` events that one of these endpoints still has a delivery of. None if all are clear. */
-export async function findLeftovers({ db }: Session, { after, last }: Tombstones, limit: number): Promise<Key[]> {
+export function findLeftovers(session: Session, tombstones: Tombstones, limit: number): Promise<Key[]> {
+  return inIndexOrder(session, (pinned) => firstLeftovers(pinned, tombstones, limit));
+}
+
+async function firstLeftovers({ db }: Session, { after, last }: Tombstones, limit: number): Promise<Key[]> {
   for (const state of Object.values(State)) {
     const inState = db.selectFrom('deliveries').select('event').where(isStateByEndpoint(state));
     const ordered = inState.orderBy('event', oldestFirstByIndex);

@@ -2,6 +2,7 @@ import { type Expression, type SqlBool, sql } from 'kysely';
 import type { Key } from '../common/keys.js';
 import type { Session, Transaction } from './database.js';
 import { isStateByEndpoint, oldestFirstByIndex } from './indexes.js';
+import { inIndexOrder } from './planner.js';
 import { isAmong } from './query-builder.js';
 import { type LaneTable, Nudge, State } from './schema.js';
 
@@ -73,15 +74,13 @@ export async function takeLanes(tx: Transaction, node: string, endpoints: Key[])
   }
   await consume.where('nudge', '=', Nudge.none).execute();
 
-  const lanes = await owned
-    .selectAll()
-    .select((lane) => {
-      const deliveries = lane.selectFrom('deliveries').whereRef('deliveries.endpoint', '=', 'lanes.endpoint').limit(1);
-      const fresh = deliveries.where(isStateByEndpoint(State.fresh)).orderBy('event', oldestFirstByIndex);
-      const retries = deliveries.where('deliveries.due_at', 'is not', null).orderBy('deliveries.due_at');
-      return [fresh.select('event').as('first_fresh'), retries.select('deliveries.due_at').as('next_retry_at')];
-    })
-    .execute();
+  const surveyed = owned.selectAll().select((lane) => {
+    const deliveries = lane.selectFrom('deliveries').whereRef('deliveries.endpoint', '=', 'lanes.endpoint').limit(1);
+    const fresh = deliveries.where(isStateByEndpoint(State.fresh)).orderBy('event', oldestFirstByIndex);
+    const retries = deliveries.where('deliveries.due_at', 'is not', null).orderBy('deliveries.due_at');
+    return [fresh.select('event').as('first_fresh'), retries.select('deliveries.due_at').as('next_retry_at')];
+  });
+  const lanes = await inIndexOrder(tx, () => surveyed.execute());
   return lanes.map((lane) => ({ ...lane, nudge: nudges.get(lane.endpoint) ?? Nudge.none }));
 }
 

@@ -5,6 +5,7 @@ import { KIB } from '../common/limits.js';
 import { type Ahead, MOST_AHEAD } from './commit.js';
 import type { Session, Transaction } from './database.js';
 import { hasKeys, isStateByEndpoint, oldestFirstByIndex } from './indexes.js';
+import { inIndexOrder } from './planner.js';
 import { isAmong, tableName } from './query-builder.js';
 import { type DeadReason, PENDING_STATES, type Schema, State } from './schema.js';
 
@@ -69,11 +70,16 @@ function oldestFirst(rows: PendingRow[]): PendingRow[] {
 }
 
 export async function readFresh(session: Session, endpoint: Key, except: Key[], limit: number): Promise<PendingRow[]> {
-  const rows = await withEvents(session, inState(deliveriesOf(session, endpoint, except), State.fresh).limit(limit));
+  const rows = await inIndexOrder(session, (pinned) =>
+    withEvents(pinned, inState(deliveriesOf(pinned, endpoint, except), State.fresh).limit(limit)),
+  );
   return oldestFirst(rows);
 }
 
-/** The first few fresh deliveries of each of many endpoints, in one statement. */
+/**
+ * The first few fresh deliveries of each of many endpoints, in one statement. It spares the round trips of
+ * `inIndexOrder`, since a lane with a long backlog comes here once and then uses `readFresh`.
+ */
 export async function readFirstFresh(session: Session, endpoints: Key[], limit: number): Promise<PendingRow[]> {
   const first = sql`${isStateByEndpoint(State.fresh)} order by event nulls first limit ${limit}`;
   const chosen =
@@ -94,12 +100,14 @@ export function readDueRetries(
   now: number,
 ): Promise<PendingRow[]> {
   const due = deliveriesOf(session, endpoint, except).where('due_at', '<=', now);
-  return withEvents(session, due.orderBy('due_at').limit(limit));
+  return inIndexOrder(session, (pinned) => withEvents(pinned, due.orderBy('due_at').limit(limit)));
 }
 
-export async function nextRetryAfter(session: Session, endpoint: Key, time: number): Promise<number | null> {
-  const later = deliveriesOf(session, endpoint).where('due_at', '>', time).orderBy('due_at');
-  return (await later.select('due_at').limit(1).executeTakeFirst())?.due_at ?? null;
+export function nextRetryAfter(session: Session, endpoint: Key, time: number): Promise<number | null> {
+  return inIndexOrder(session, async (pinned) => {
+    const later = deliveriesOf(pinned, endpoint).where('due_at', '>', time).orderBy('due_at');
+    return (await later.select('due_at').limit(1).executeTakeFirst())?.due_at ?? null;
+  });
 }
 
 export interface NextWaiting {
@@ -109,7 +117,11 @@ export interface NextWaiting {
 }
 
 /** The first waiting delivery after the event `after`, due or not; or, if that is in a line, the head of the line. */
-export async function readNextWaiting(session: Session, endpoint: Key, after: Key): Promise<NextWaiting | undefined> {
+export function readNextWaiting(session: Session, endpoint: Key, after: Key): Promise<NextWaiting | undefined> {
+  return inIndexOrder(session, (pinned) => findNextWaiting(pinned, endpoint, after));
+}
+
+async function findNextWaiting(session: Session, endpoint: Key, after: Key): Promise<NextWaiting | undefined> {
   const later = deliveriesOf(session, endpoint).where('event', '>', after).limit(1);
   const [fresh] = await withEvents(session, inState(later, State.fresh));
   const [retry] = await withEvents(session, inState(later, State.retrying));
@@ -124,14 +136,15 @@ export async function readEventData({ db }: Session, event: Key): Promise<Buffer
   return (await db.selectFrom('events').select('data').where('key', '=', event).executeTakeFirst())?.data;
 }
 
-async function firstEvents(chosen: Deliveries, limit: number): Promise<Key[]> {
-  return (await chosen.select('event').limit(limit).forUpdate().execute()).map((row) => row.event);
+async function firstEvents(tx: Transaction, chosen: Deliveries, limit: number): Promise<Key[]> {
+  const rows = await inIndexOrder(tx, () => chosen.select('event').limit(limit).forUpdate().execute());
+  return rows.map((row) => row.event);
 }
 
 /** Locks up to `limit` pending deliveries and gives their events. Followers come first, so a line keeps its head. */
 export async function lockPending(tx: Transaction, endpoint: Key, except: Key[], limit: number): Promise<Key[]> {
   for (const state of PENDING_STATES.toReversed()) {
-    const events = await firstEvents(inState(deliveriesOf(tx, endpoint, except), state), limit);
+    const events = await firstEvents(tx, inState(deliveriesOf(tx, endpoint, except), state), limit);
     if (events.length > 0) return events;
   }
   return [];
@@ -165,6 +178,7 @@ export async function hastenRetries(
   now: number,
 ): Promise<Key[]> {
   const events = await firstEvents(
+    tx,
     inState(deliveriesOf(tx, endpoint).where('event', '>', after), State.retrying),
     limit,
   );
@@ -173,7 +187,7 @@ export async function hastenRetries(
 }
 
 export async function unblockFollowers(tx: Transaction, endpoint: Key, limit: number): Promise<number> {
-  const events = await firstEvents(inState(deliveriesOf(tx, endpoint), State.blocked), limit);
+  const events = await firstEvents(tx, inState(deliveriesOf(tx, endpoint), State.blocked), limit);
   await updateDeliveries(tx, endpoint, events, { state: State.fresh, line: null, place: null });
   return events.length;
 }

@@ -1,15 +1,20 @@
 import { expect, test } from 'vitest';
 import { FIRST_KEY, firstKeyAt, LAST_KEY } from '../../src/common/keys.js';
+import { newestEventOf, nextDeadLetters, nextEvents } from '../../src/storage/bulk-store.js';
 import type { Transaction } from '../../src/storage/database.js';
 import { listDeliveries } from '../../src/storage/delivery-search.js';
 import { listEvents } from '../../src/storage/event-store.js';
+import { takeLanes } from '../../src/storage/lane-store.js';
 import { deleteFinishedEvents, surveyWindow } from '../../src/storage/purge-store.js';
+import * as queue from '../../src/storage/queue-store.js';
 import { State } from '../../src/storage/schema.js';
 import { STORES, startNode } from '../support/node.js';
 import { query } from '../support/postgres.js';
 
 const ROWS = 60_000;
 const ENDPOINT = firstKeyAt(Date.now());
+const BUSY = firstKeyAt(Date.now() + 1000);
+const START = { event: FIRST_KEY, endpoint: FIRST_KEY };
 const ROWS_READ = `
   select sum(pg_stat_get_xact_tuples_returned(oid))::int as rows from pg_class where relnamespace = 'surehook'::regnamespace`;
 
@@ -20,6 +25,17 @@ const READS: Record<string, (session: Transaction) => Promise<unknown>> = {
   "a large tenant's deliveries": (session) => listDeliveries(session, { tenant: 'large' }, undefined, 50),
   "an endpoint's deliveries": (session) => listDeliveries(session, { endpoint: ENDPOINT }, undefined, 50),
   'dead letters': (session) => listDeliveries(session, { states: [State.dead] }, undefined, 50),
+  'fresh deliveries': (tx) => queue.readFresh(tx, BUSY, [], 256),
+  'due retries': (tx) => queue.readDueRetries(tx, BUSY, [], 256, Date.now()),
+  'the next retry': (tx) => queue.nextRetryAfter(tx, BUSY, 0),
+  'a probe': (tx) => queue.readNextWaiting(tx, BUSY, FIRST_KEY),
+  'a step of ending a backlog': (tx) => queue.lockPending(tx, BUSY, [], 500),
+  'a step of retry-now': (tx) => queue.hastenRetries(tx, BUSY, FIRST_KEY, 500, 1),
+  'taking a lane': (tx) => takeLanes(tx, 'other', [BUSY]),
+  'a step of a replay': (tx) => nextDeadLetters(tx, {}, START, LAST_KEY, 250),
+  "a step of an endpoint's replay": (tx) => nextDeadLetters(tx, { endpoint: ENDPOINT }, START, LAST_KEY, 250),
+  'a step of a backfill': (tx) => nextEvents(tx, 'large', { after: FIRST_KEY, last: LAST_KEY }, 250, Infinity),
+  "a tenant's newest event": (tx) => newestEventOf(tx, 'large'),
 };
 
 test.skipIf(!STORES.includes('postgres'))('with stale statistics, PostgreSQL still reads few rows', async () => {
@@ -32,7 +48,11 @@ test.skipIf(!STORES.includes('postgres'))('with stale statistics, PostgreSQL sti
      insert into surehook.events (key, tenant, type, data)
        select ${ENDPOINT} + n, case when n <= 5 then 'small' else 'large' end, 'a', '1' from generate_series(1, ${ROWS}) n;
      insert into surehook.deliveries (event, endpoint, tenant, state)
-       select key, ${ENDPOINT}, tenant, key % 2 * ${State.dead} from surehook.events`,
+       select key, ${ENDPOINT}, tenant, key % 2 * ${State.dead} from surehook.events;
+     insert into surehook.lanes (endpoint) values (${BUSY});
+     insert into surehook.deliveries (event, endpoint, tenant, state, due_at)
+       select key, ${BUSY}, tenant, case when key % 2 = 0 then ${State.fresh} else ${State.retrying} end, nullif(key % 2, 0)
+       from surehook.events where key > ${ENDPOINT} + ${ROWS / 2}`,
   );
   const expectFewRows = (name: string, read: (typeof READS)[string]) =>
     node.engine.services.platform.database.transaction(async (tx) => {
@@ -40,7 +60,7 @@ test.skipIf(!STORES.includes('postgres'))('with stale statistics, PostgreSQL sti
       await read(tx);
       const [after] = await tx.query(ROWS_READ);
       expect(Number(after.rows) - Number(before.rows), name).toBeGreaterThan(0);
-      expect(Number(after.rows) - Number(before.rows), name).toBeLessThan(ROWS / 10);
+      expect.soft(Number(after.rows) - Number(before.rows), name).toBeLessThan(ROWS / 10);
     });
   for (const [name, read] of Object.entries(READS)) await expectFewRows(name, read);
   await expectFewRows('a step of a purge', async (tx) => {
