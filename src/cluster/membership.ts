@@ -50,6 +50,8 @@ export class Membership extends EventEmitter<MembershipEvents> implements Job {
   private isInDoubt = false;
   private lastEpoch = 0;
   private trustedUntil = 0;
+  /** By the database's clock. */
+  private renewedAt = 0;
   private expiry: NodeJS.Timeout | undefined;
   private readonly bell = new Doorbell();
   private readonly settling = new Limiter(1);
@@ -166,7 +168,7 @@ export class Membership extends EventEmitter<MembershipEvents> implements Job {
     const { id, isDraining } = this;
     if (id === null) return;
     const askedAt = this.parts.clock.monotonic();
-    const databaseTime = await store.renewNode(this.parts.database.control, id, LEASE_MS, isDraining);
+    const databaseTime = await store.renewNode(this.parts.database.control, id, LEASE_MS, isDraining, this.renewedAt);
     if (databaseTime === undefined || this.id !== id) return this.lose();
     this.extendTrust(askedAt, databaseTime);
     const wasWorker = this.workers.includes(id);
@@ -195,6 +197,7 @@ export class Membership extends EventEmitter<MembershipEvents> implements Job {
       this.trustedUntil = Infinity;
       return;
     }
+    this.renewedAt = databaseTime;
     clock.align(databaseTime, clock.monotonic() - askedAt);
     this.trustedUntil = askedAt + LEASE_MS - SAFETY_MS;
     clearTimeout(this.expiry);
@@ -204,7 +207,8 @@ export class Membership extends EventEmitter<MembershipEvents> implements Job {
     }, this.trustedUntil - clock.monotonic());
   }
 
-  private lose(): void {
+  /** Gives up all that the node holds. The heartbeat then rejoins. */
+  lose(): void {
     if (!this.current) return;
     this.parts.log.warn({ node: this.current.node }, 'lost the lease on the cluster; giving up all work and rejoining');
     this.current = null;

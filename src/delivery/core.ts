@@ -22,6 +22,7 @@ export function createCore(platform: Platform): Core {
   const { settings, database, clock } = platform;
   const guard = new AddressGuard(settings);
   const directory = new Directory(database.control, clock);
+  platform.membership.on('lost', () => directory.forget());
   const meter = new Meter(clock);
   const parts = {
     platform,

@@ -21,6 +21,7 @@ export interface Routes {
 export class Directory {
   onChange: ((endpoint: Endpoint) => void) | undefined;
   private version = 0;
+  private isForgotten = false;
   private confirmedAt = -Infinity;
   private nextRefresh: Promise<void> | undefined;
   /** Loads and refreshes take turns, so that a change cannot slip between a load's read and its use. */
@@ -39,6 +40,11 @@ export class Directory {
     this.version = await store.readRoutingVersion(this.session);
   }
 
+  /** For when the database may have gone back in time. Earlier changes never reach `onChange`, so no lane may be left. */
+  forget(): void {
+    this.isForgotten = true;
+  }
+
   /** How long ago the copy was last known to be complete. */
   get age(): number {
     return this.clock.monotonic() - this.confirmedAt;
@@ -55,6 +61,7 @@ export class Directory {
     this.nextRefresh = Promise.resolve().then(() =>
       this.turns.run(async () => {
         this.nextRefresh = undefined;
+        if (this.isForgotten) await this.startAfresh();
         let askedAt: number;
         do askedAt = this.clock.monotonic();
         while ((await this.applyChanges()) === CHANGES_PER_READ);
@@ -66,8 +73,9 @@ export class Directory {
 
   async routesOf(tenants: Set<string>): Promise<Routes> {
     const cached = this.cachedRoutes(tenants);
-    if (cached.byTenant.size === tenants.size) return cached;
+    if (cached.byTenant.size === tenants.size && !this.isForgotten) return cached;
     return this.turns.run(async () => {
+      if (this.isForgotten) await this.startAfresh();
       const routes = this.cachedRoutes(tenants);
       const missing = [...tenants].filter((tenant) => !routes.byTenant.has(tenant));
       for (const tenant of missing) routes.byTenant.set(tenant, new Subscribers());
@@ -82,11 +90,18 @@ export class Directory {
   /** Hands these endpoints to `adopt`. Every later change to them reaches `onChange`. */
   load(keys: Key[], adopt: (endpoint: Endpoint) => void): Promise<void> {
     return this.turns.run(async () => {
+      if (this.isForgotten) await this.startAfresh();
       for (const row of await store.findEndpoints(this.session, keys)) {
         const cached = this.tenants.peek(row.tenant)?.get(row.key);
         adopt(cached?.row.version === row.version ? cached : new Endpoint(row));
       }
     });
+  }
+
+  private async startAfresh(): Promise<void> {
+    await this.start();
+    this.tenants.clear();
+    this.isForgotten = false;
   }
 
   private cachedRoutes(tenants: Set<string>): Routes {

@@ -31,6 +31,13 @@ export class Drafter {
     return draft;
   }
 
+  /** A routing version below the draft's means a restore, or a failover that lost commits: nothing held is true. */
+  noticeRewind(draft: Draft, routingVersion: number): void {
+    if (routingVersion >= draft.routes.version) return;
+    this.directory.forget();
+    this.platform.membership.lose();
+  }
+
   /** Adds the draft's counts to `tally`. Every endpoint gets a wake-up unless `rest` says otherwise. */
   toCommit(draft: Draft, tally: Tally, rest: Partial<Commit> = {}): Commit {
     const { keys, events, deliveries } = draft;

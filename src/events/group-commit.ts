@@ -201,6 +201,7 @@ export class GroupCommit {
         meter.discarded(tally);
       }
     }
+    drafter.noticeRewind(draft, result.routingVersion);
     directory.confirm(result.routingVersion, askedAt);
     if (result.verdict !== 'committed') return result;
     meter.committed(tally);

@@ -91,7 +91,7 @@ export class Publisher {
       if (draft.events.length === 0) return draft.outcomes;
       const tally = new Tally();
       const commit = this.drafter.toCommit(draft, tally);
-      const { verdict } = await tx.commit(commit);
+      const { verdict, routingVersion } = await tx.commit(commit);
       if (verdict === 'committed') {
         tx.afterCommit(() => {
           this.meter.committed(tally);
@@ -100,7 +100,10 @@ export class Publisher {
         return draft.outcomes;
       }
       this.meter.discarded(tally);
-      if (verdict === 'stale_routes') await this.directory.refresh();
+      if (verdict === 'stale_routes') {
+        this.drafter.noticeRewind(draft, routingVersion);
+        await this.directory.refresh();
+      }
       if (verdict === 'key_taken') isKeyTaken = true;
     }
     throw unavailable('Another transaction holds the idempotency key, or keeps changing the endpoints. Try again.');

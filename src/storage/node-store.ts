@@ -20,22 +20,24 @@ export async function insertNode(
     .insertInto('nodes')
     .values({ ...node, epoch: 0, draining: 0, started_at: now, expires_at: sql`${now} + ${leaseMs}` })
     .onConflict((conflict) => conflict.doNothing())
-    .returning('started_at')
+    .returning('expires_at')
     .executeTakeFirst();
-  return row?.started_at;
+  return row && row.expires_at - leaseMs;
 }
 
-/** Gives the database's time, or nothing if the node has been removed. */
+/** Gives the database's time, or nothing if the node has been removed or the database has lost its last renewal. */
 export async function renewNode(
   session: Session,
   id: string,
   leaseMs: number,
   isDraining: boolean,
+  renewedAt: number,
 ): Promise<number | undefined> {
   const row = await session.db
     .updateTable('nodes')
     .set({ expires_at: sql`${databaseNow(session)} + ${leaseMs}`, draining: isDraining ? 1 : 0 })
     .where('id', '=', id)
+    .where('expires_at', '>=', renewedAt + leaseMs)
     .returning('expires_at')
     .executeTakeFirst();
   return row && row.expires_at - leaseMs;

@@ -38,6 +38,10 @@ begin
   end if;
 
   if e_key is not null then
+    -- The database has gone back in time, unless the caller's snapshot is merely older than the routes.
+    if routing_version < p_routing_version and current_setting('transaction_isolation') = 'read committed' then
+      verdict := 'stale_routes'; return;
+    end if;
     if routing_version > p_routing_version then
       perform from (select tenant from surehook.endpoints where version > p_routing_version offset 0) changed
       where changed.tenant = '${ERASED_TENANT}' or changed.tenant = any(e_tenant) limit 1;
