@@ -72,7 +72,11 @@ export class Leases {
     try {
       if (!stop.aborted && this.membership.id === node) await work({ signal: ended.signal, transaction });
     } catch (error) {
-      if (!ended.signal.aborted) throw error;
+      if (!ended.signal.aborted) {
+        // The job may be stopped before it runs again.
+        await releaseLease(this.database, name, node).catch(() => undefined);
+        throw error;
+      }
     } finally {
       this.roles.set(name, false);
       this.membership.off('lost', end);
