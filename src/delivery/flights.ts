@@ -117,7 +117,7 @@ export class Flights {
         startedAt,
         durationMs: Math.max(0, clock.now() - startedAt),
         url: target.endpoint.settings.url,
-        answer,
+        answer: target.conceal(answer),
       };
       if (!this.lane.isAbandoned) this.conclude(delivery, target, attempt, isProbe);
       end();

@@ -1,12 +1,15 @@
 import type { Cipher } from '../common/encryption.js';
 import { VERSION } from '../common/version.js';
+import { MASK } from '../endpoints/changes.js';
 import type { Endpoint } from '../endpoints/endpoint.js';
 import type { Message } from '../events/message.js';
 import { chatMessage, chatPath } from '../outbound/chat-formats.js';
-import type { OutboundRequest } from '../outbound/sender.js';
+import type { Answer, OutboundRequest } from '../outbound/sender.js';
 import { createSigner, type Signer } from '../outbound/signing.js';
 
 const FIXED_HEADERS = ['content-type', 'application/json', 'user-agent', `Surehook/${VERSION}`];
+/** An escape, which parts words as the character it stands for does, or a word. */
+const WORD = /%[\da-f]{2}|\\u[\da-f]{4}|[\w-]+/gi;
 
 /** An endpoint with its secrets opened and its keys prepared, ready to make requests. */
 export class Target {
@@ -14,6 +17,7 @@ export class Target {
   private readonly origin: string;
   private readonly path: string;
   private readonly headers: string[];
+  private readonly secretWords: Set<string> | null;
   private readonly sign: Signer;
   private readonly overlap: { sign: Signer; until: number } | null;
 
@@ -29,8 +33,19 @@ export class Target {
     this.path = format === 'json' ? pathname + search : chatPath(format, pathname + search);
     const own = [...Object.entries(headers).flat(), ...(basicAuth ? ['authorization', basicAuth] : [])];
     this.headers = own.length > 0 ? [...FIXED_HEADERS, ...own] : FIXED_HEADERS;
+    const hidden = [...Object.values(headers), basicAuth ?? '', format === 'json' ? '' : pathname + search];
+    // Shorter words, such as "Bearer" and "webhooks", are no secrets.
+    const words = hidden.flatMap((text) => text.match(WORD) ?? []).filter((word) => word.length > MASK.length);
+    this.secretWords = words.length > 0 ? new Set(words) : null;
     this.sign = createSigner(signing, secret);
     this.overlap = previous && { sign: createSigner(signing, secret, previous.secret), until: previous.until };
+  }
+
+  /** A receiver may quote the request, and with it a secret URL or header. */
+  conceal(answer: Answer): Answer {
+    const { secretWords } = this;
+    if (!secretWords) return answer;
+    return { ...answer, body: answer.body.replace(WORD, (word) => (secretWords.has(word) ? MASK : word)) };
   }
 
   request(message: Message, now: number): OutboundRequest {

@@ -42,7 +42,12 @@ export class TestSends {
     const answer = await new Promise<Answer>((resolve) => sender.send(target.request(message, startedAt), resolve));
     this.capacity.giveBack(row.tenant, UNITS_PER_TEST);
 
-    const attempt = { startedAt, durationMs: clock.now() - startedAt, url: target.endpoint.settings.url, answer };
+    const attempt = {
+      startedAt,
+      durationMs: clock.now() - startedAt,
+      url: target.endpoint.settings.url,
+      answer: target.conceal(answer),
+    };
     if (isSuccess(answer)) await database.transaction((tx) => wakeLanes(platform, tx, [key], Nudge.probe));
     return { event_id: message.id, success: isSuccess(answer), ...viewOfRecord(recordOf(attempt)) };
   }

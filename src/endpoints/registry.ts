@@ -84,7 +84,9 @@ export class Registry {
       const { settings, secrets } = applyChanges(before, { secret: given ?? null });
       // With room for one signature, receivers know only the secret that is signing now.
       const { previous } = before.secrets;
-      const isStillSigning = settings.signing.scheme === 'hex' && previous && previous.until > now;
+      // A call that is repeated with the same secret must not end the overlap either.
+      const keepsPrevious = settings.signing.scheme === 'hex' || secrets.secret === before.secrets.secret;
+      const isStillSigning = keepsPrevious && previous && previous.until > now;
       const outgoing = { secret: isStillSigning ? previous.secret : before.secrets.secret, until: now + overlapMs };
       await this.save(tx, { ...row, ...this.seal(describeSecrets(settings, { ...secrets, previous: outgoing })) });
       return secrets.secret;
