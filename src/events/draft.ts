@@ -53,8 +53,11 @@ export class Draft {
   ) {
     this.disabledBefore = platform.clock.now() - platform.settings.retentionDays * DAY;
     for (const holder of stored) {
+      const name = keyName(holder.tenant, holder.idempotency_key);
+      // There is a row for each publish of the key, without data where the lengths differ.
+      if (!holder.data && this.holders.has(name)) continue;
       const receipt = { id: platform.eventIds.format(holder.key), deliveries: holder.deliveries, duplicate: true };
-      this.holders.set(keyName(holder.tenant, holder.idempotency_key), { ...holder, receipt });
+      this.holders.set(name, { ...holder, receipt });
     }
   }
 

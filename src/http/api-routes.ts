@@ -1,3 +1,4 @@
+import { isUtf8 } from 'node:buffer';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { type AnyOperation, authorize, perform } from '../api/operation.js';
 import type { Services } from '../api/services.js';
@@ -24,7 +25,10 @@ function readQuery(url: string): Record<string, string> {
 /** Node reads a header's bytes as Latin-1; a key in a body is UTF-8. */
 function idempotencyKeyOf({ headers }: IncomingMessage): string | undefined {
   const key = headers['idempotency-key'] as string | undefined;
-  return key && Buffer.from(key, 'latin1').toString();
+  if (key === undefined) return undefined;
+  const bytes = Buffer.from(key, 'latin1');
+  if (!isUtf8(bytes)) throw invalid('Idempotency-Key', 'is not valid UTF-8. Send it as idempotency_key in the body.');
+  return bytes.toString();
 }
 
 function known(caller: Caller | undefined): Caller {
@@ -66,7 +70,7 @@ export class ApiRoutes {
       const [misplaced] = url.includes('?') ? Object.keys(readQuery(url)) : [];
       if (misplaced !== undefined)
         throw invalid(misplaced, 'cannot be in the query. This route takes its fields in the body.');
-      const body = await this.bodies.read(request, raw?.maxBytes ?? MAX_BODY_BYTES);
+      const body = await this.bodies.read(request, raw?.maxBytes ?? MAX_BODY_BYTES, caller.tenant);
       input = raw
         ? raw.decode(body, idempotencyKeyOf(request))
         : validate(definition.input, body.length > 0 ? parseStrictJson(body) : {});

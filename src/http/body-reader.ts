@@ -9,12 +9,13 @@ function tooLarge(maxBytes: number): SurehookError {
   return fieldError('too_large', 'body', `may be ${limit} at most. Send less in one request.`);
 }
 
-/** Reads request bodies, bounding the memory that all of them take together. */
+/** Reads request bodies, bounding the memory that all of them take together. One tenant gets half at most. */
 export class BodyReader {
   private arriving = 0;
+  private readonly arrivingByTenant = new Map<string, number>();
 
   /** What is left of a refused body is thrown away as it comes, so that the client can read the refusal. */
-  read(request: IncomingMessage, maxBytes: number): Promise<Buffer> {
+  read(request: IncomingMessage, maxBytes: number, tenant: string | null): Promise<Buffer> {
     return new Promise((resolve, reject) => {
       const { 'content-length': length, 'content-encoding': encoding } = request.headers;
       if (Number(length) > maxBytes) return reject(tooLarge(maxBytes));
@@ -24,7 +25,7 @@ export class BodyReader {
       let size = 0;
       const finish = (error?: SurehookError): void => {
         if (!chunks) return;
-        this.arriving -= size;
+        this.count(tenant, -size);
         if (error) reject(error);
         else resolve(chunks.length === 1 ? (chunks[0] as Buffer) : Buffer.concat(chunks, size));
         chunks = null;
@@ -33,14 +34,24 @@ export class BodyReader {
         if (!chunks) return;
         chunks.push(chunk);
         size += chunk.length;
-        this.arriving += chunk.length;
+        const tenantBytes = this.count(tenant, chunk.length);
         if (size > maxBytes) finish(tooLarge(maxBytes));
-        else if (this.arriving > MAX_BYTES_ARRIVING && size > 64 * KIB)
+        else if (tenantBytes > MAX_BYTES_ARRIVING / 2 || (this.arriving > MAX_BYTES_ARRIVING && size > 64 * KIB))
           finish(unavailable('Too much is being sent at once. Try again shortly.'));
       });
       request.on('end', finish);
       request.on('error', () => finish(invalid('body', 'ended early')));
       if (request.destroyed) finish(invalid('body', 'ended early'));
     });
+  }
+
+  /** Gives how much of this tenant's is arriving. */
+  private count(tenant: string | null, bytes: number): number {
+    this.arriving += bytes;
+    if (tenant === null) return 0;
+    const total = (this.arrivingByTenant.get(tenant) ?? 0) + bytes;
+    if (total > 0) this.arrivingByTenant.set(tenant, total);
+    else this.arrivingByTenant.delete(tenant);
+    return total;
   }
 }

@@ -1,6 +1,6 @@
 import { connect } from 'node:net';
 import { text } from 'node:stream/consumers';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { startNode } from '../support/node.js';
 
 test('every refusal has the one error shape', async () => {
@@ -55,4 +55,20 @@ test('what is not HTTP, or too large, is refused before it has all arrived', asy
   expect(await answerTo('hello\r\n\r\n')).toMatch(/^HTTP\/1.1 400.*"invalid_request"/s);
   expect(await answerTo(`${post}x: ${'y'.repeat(20_000)}`)).toMatch(/^HTTP\/1.1 413.*"too_large"/s);
   expect(await answerTo(`${post}content-length: 99999999999\r\n\r\n`)).toMatch(/^HTTP\/1.1 413.*1 MiB/s);
+});
+
+test("one tenant's unfinished bodies leave room for everyone else's", async () => {
+  const node = await startNode('sqlite');
+  const { key } = await node.post('/keys', { name: 'slow', role: 'publish', tenant: 'slow' });
+  const head = `POST /api/v1/events/batch HTTP/1.1\r\nhost: x\r\nauthorization: Bearer ${key}\r\ncontent-length: 8000001\r\n\r\n`;
+  const almostAll = Buffer.alloc(8_000_000, ' ');
+  const answers: string[] = [];
+  for (let i = 0; i < 6; i++) {
+    const socket = connect(Number(new URL(node.url).port), '127.0.0.1');
+    onTestFinished(() => void socket.destroy());
+    socket.once('data', (chunk) => answers.push(String(chunk).slice(0, 12))).write(head);
+    socket.write(almostAll);
+  }
+  await expect.poll(() => answers.slice(0, 2)).toEqual(['HTTP/1.1 503', 'HTTP/1.1 503']);
+  expect((await node.publish({ data: 'x'.repeat(500_000) })).duplicate).toBe(false);
 });
