@@ -2,8 +2,10 @@ import type { Platform } from '../cluster/platform.js';
 import type { TaskKind } from '../cluster/tasks.js';
 import { wakeLanes } from '../cluster/wake.js';
 import type { Key } from '../common/keys.js';
+import { findEndpoints } from '../storage/endpoint-store.js';
 import { hastenRetries, unblockFollowers } from '../storage/queue-store.js';
 import { Nudge } from '../storage/schema.js';
+import { Endpoint } from './endpoint.js';
 
 const ROWS_PER_STEP = 1000;
 
@@ -26,6 +28,8 @@ export function defineRetryNow(platform: Platform): TaskKind<Hastening> {
 /** Frees the deliveries that wait in line at an endpoint that is no longer ordered. */
 export function defineUnblock(platform: Platform): TaskKind<Key> {
   return platform.tasks.define<Key>('unblock', async (tx, endpoint) => {
+    const [row] = await findEndpoints(tx, [endpoint]);
+    if (!row || new Endpoint(row).settings.ordered) return { done: 0, next: null };
     const done = await unblockFollowers(tx, endpoint, ROWS_PER_STEP);
     await wakeLanes(platform, tx, [endpoint], Nudge.none);
     return { done, next: done < ROWS_PER_STEP ? null : endpoint };

@@ -1,5 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
+import { State } from '../../src/storage/schema.js';
+import { listUnfinishedTasks } from '../../src/storage/task-store.js';
 import { STORES, startNode } from '../support/node.js';
 import { startReceiver } from '../support/receiver.js';
 
@@ -95,4 +97,20 @@ describe.each(STORES)('ordered delivery on %s', (store) => {
       .toBeGreaterThan(before + 25);
     expect(receiver.requests.every(({ json }) => json.type === 'head')).toBe(true);
   });
+});
+
+test('turning order off and on again stops freeing the line', async () => {
+  const [node, receiver] = [await startNode('sqlite'), await startReceiver(() => 400)];
+  const { database, supervisor, tasks } = node.engine.services.platform;
+  const { id } = await node.createEndpoint({ url: receiver.url, ordered: true, retry: { base_ms: 600_000 } });
+  const blocked = async () =>
+    (await database.db.selectFrom('deliveries').select('event').where('state', '=', State.blocked).execute()).length;
+  await node.publishMany(1101);
+  await expect.poll(blocked).toBe(1100);
+  await supervisor.stop(tasks.name);
+  await node.patch(`/webhooks/endpoints/${id}`, { ordered: false, status: 'paused' });
+  await node.patch(`/webhooks/endpoints/${id}`, { ordered: true });
+  supervisor.start(tasks);
+  await expect.poll(() => listUnfinishedTasks(database, ['unblock'], 1)).toEqual([]);
+  expect(await blocked()).toBe(100);
 });
