@@ -23,14 +23,15 @@ export const systemClock: Clock = {
   sleep: (ms, signal) => delay(ms, undefined, { signal }).catch(() => undefined),
 };
 
-/** A clock that can be set to agree with another machine's. */
+/** A clock that can be set to agree with another machine's. From then on, setting this machine's does not move it. */
 export class AlignedClock implements Clock {
-  private offset = 0;
+  /** The time at which the monotonic clock read 0. */
+  private origin: number | undefined;
 
   constructor(private readonly base: Clock) {}
 
   now(): number {
-    return this.base.now() + this.offset;
+    return this.origin === undefined ? this.base.now() : Math.floor(this.origin + this.base.monotonic());
   }
 
   monotonic(): number {
@@ -44,7 +45,8 @@ export class AlignedClock implements Clock {
   /** `reading` was taken on the other machine within the last `roundTripMs`. Only a provable error is corrected. */
   align(reading: number, roundTripMs: number): void {
     const error = reading + roundTripMs / 2 - this.now();
-    if (Math.abs(error) > roundTripMs / 2 + 5) this.offset += Math.round(error);
+    this.origin ??= this.base.now() - this.base.monotonic();
+    if (Math.abs(error) > roundTripMs / 2 + 5) this.origin += error;
   }
 }
 

@@ -1,6 +1,6 @@
 import type { ServerResponse } from 'node:http';
-import { describe, expect, test } from 'vitest';
-import { movableClock, STORES, startNode, type TestNode } from '../support/node.js';
+import { describe, expect, test, vi } from 'vitest';
+import { STORES, startNode, type TestNode } from '../support/node.js';
 import { startReceiver } from '../support/receiver.js';
 
 const DAY = 86_400_000;
@@ -11,8 +11,8 @@ async function reported(node: TestNode) {
 }
 
 describe.each(STORES)('the circuit on %s', (store) => {
-  async function opened(count: number, fields: object = {}, options = {}) {
-    const [node, receiver] = [await startNode(store, {}, options), await startReceiver(() => 503)];
+  async function opened(count: number, fields: object = {}) {
+    const [node, receiver] = [await startNode(store), await startReceiver(() => 503)];
     const path = `/webhooks/endpoints/${(await node.createEndpoint({ url: receiver.url, max_concurrency: 4, ...fields })).id}`;
     await node.publishMany(count);
     await expect.poll(async () => (await node.get(path)).circuit).toBe('open');
@@ -88,12 +88,10 @@ describe.each(STORES)('the circuit on %s', (store) => {
   });
 
   test('five days open disable the endpoint', async () => {
-    const clock = movableClock();
-    const { node, path } = await opened(12, {}, { clock });
+    const { node, path } = await opened(12);
+    vi.spyOn(node.engine.services.platform.clock, 'now').mockImplementation(() => Date.now() + 5 * DAY);
     await expect
       .poll(async () => {
-        // In a cluster the database's clock soon corrects the node's.
-        clock.advance(Date.now() + 5 * DAY - node.engine.services.platform.clock.now());
         await node.publish();
         return node.get(path);
       })

@@ -2,8 +2,8 @@ import { createHmac, createPublicKey, verify } from 'node:crypto';
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Webhook } from 'standardwebhooks';
-import { describe, expect, test } from 'vitest';
-import { movableClock, STORES, startNode, type TestNode } from '../support/node.js';
+import { describe, expect, test, vi } from 'vitest';
+import { STORES, startNode, type TestNode } from '../support/node.js';
 import { query } from '../support/postgres.js';
 import { type Received, startReceiver } from '../support/receiver.js';
 
@@ -186,8 +186,7 @@ describe.each(STORES)('endpoints on %s', (store) => {
   });
 
   test('both secrets sign during an overlap; hex keeps the old until it ends', async () => {
-    const clock = movableClock();
-    const [node, receiver] = [await startNode(store, {}, { clock }), await startReceiver()];
+    const [node, receiver] = [await startNode(store), await startReceiver()];
     const standard = await node.createEndpoint({ url: receiver.url });
     const hex = await node.createEndpoint({
       url: receiver.url,
@@ -207,13 +206,8 @@ describe.each(STORES)('endpoints on %s', (store) => {
       return [verifies(standard.secret, first), verifies(secret, first), ['old', 'new'].find(signsHex)];
     };
     expect(await signedWith()).toEqual([true, true, 'old']);
-    // In a cluster the database's clock soon corrects the node's.
-    await expect
-      .poll(() => {
-        clock.advance(Date.now() + 101_000 - node.engine.services.platform.clock.now());
-        return signedWith();
-      })
-      .toEqual([false, true, 'new']);
+    vi.spyOn(node.engine.services.platform.clock, 'now').mockImplementation(() => Date.now() + 101_000);
+    expect(await signedWith()).toEqual([false, true, 'new']);
   });
 
   test('a test goes to that endpoint alone, and answers with the attempt', async () => {
