@@ -1,26 +1,21 @@
-import { createHash } from 'node:crypto';
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join, relative, resolve } from 'node:path';
-import { filesIn } from './files.mjs';
+import { filesIn, fingerprint } from './files.mjs';
 
-export const DASHBOARD_CONFIG = resolve('dashboard/vite.config.ts');
+const DASHBOARD_CONFIG = resolve('dashboard/vite.config.ts');
 export const DASHBOARD_OUTPUT = resolve('dist/dashboard');
 /** What the last build was made from. */
 const RECORD = 'dist/.dashboard.json';
 
 /** `imported` are the modules that the dashboard pulls in, which may lie outside its folder. */
-function fingerprint(imported) {
-  const hash = createHash('sha256');
-  for (const file of ['package-lock.json', ...filesIn('dashboard'), ...imported]) {
-    if (!file.includes('node_modules') && existsSync(file)) hash.update(file).update(readFileSync(file));
-  }
-  return hash.digest('hex');
+function fingerprintWith(imported) {
+  return fingerprint([...filesIn('dashboard'), ...imported].filter((file) => !file.includes('node_modules')));
 }
 
 function isUpToDate() {
   if (!existsSync(RECORD) || !existsSync(join(DASHBOARD_OUTPUT, 'index.html'))) return false;
   const last = JSON.parse(readFileSync(RECORD, 'utf8'));
-  return last.fingerprint === fingerprint(last.imported);
+  return last.fingerprint === fingerprintWith(last.imported);
 }
 
 /** Bundles dashboard/ into dist/dashboard/, unless nothing it is made from has changed. */
@@ -35,7 +30,7 @@ export async function buildDashboard() {
     buildEnd() {
       const ours = [...this.getModuleIds()].filter((id) => !id.includes('node_modules'));
       const imported = ours.map((id) => relative('.', id.split('?')[0]));
-      record = { imported, fingerprint: fingerprint(imported) };
+      record = { imported, fingerprint: fingerprintWith(imported) };
     },
   };
   await build({

@@ -1,4 +1,4 @@
-import { existsSync, readFileSync, rmSync } from 'node:fs';
+import { readFileSync, rmSync } from 'node:fs';
 import { resolve, sep } from 'node:path';
 import { build } from 'esbuild';
 import { DASHBOARD_OUTPUT } from './build-dashboard.mjs';
@@ -20,7 +20,7 @@ const REQUIRE =
 export async function buildServer() {
   const { dependencies, optionalDependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
   const { outputFiles, metafile } = await build({
-    entryPoints: ENTRIES.filter(existsSync),
+    entryPoints: ENTRIES,
     outdir: 'dist',
     outbase: 'src',
     // As deep as a folder of src/, so that a path from `import.meta.url` holds in both.

@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 
@@ -8,6 +9,13 @@ export function filesIn(folder) {
     .filter((entry) => entry.isFile())
     .map((entry) => join(entry.parentPath, entry.name))
     .sort();
+}
+
+/** Changes when any of the files does, or a dependency. */
+export function fingerprint(files) {
+  const hash = createHash('sha256');
+  for (const file of ['package-lock.json', ...files].filter(existsSync)) hash.update(file).update(readFileSync(file));
+  return hash.digest('hex');
 }
 
 export function writeIfChanged(path, text, mode) {
