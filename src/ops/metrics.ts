@@ -12,6 +12,12 @@ const PREFIX = 'surehook_';
 /** Gauges that are named like counters, which `promtool` objects to. */
 const MISNAMED = ['handles', 'requests', 'resources'].map((kind) => `nodejs_active_${kind}_total`);
 
+// These describe the process, and start monitors that cannot be ended, so all its engines share one set. The monitors
+// start at the first scrape, which loads this module, and do not keep the process alive.
+const PROCESS_METRICS = new Registry();
+collectDefaultMetrics({ register: PROCESS_METRICS });
+for (const name of MISNAMED) PROCESS_METRICS.removeSingleMetric(name);
+
 interface Family {
   name: string;
   help: string;
@@ -45,7 +51,6 @@ function histogram(shortName: string, help: string, { sum, buckets }: Histogram)
 
 /** Counters and histograms are this node's own, so they add up over a cluster. Stored gauges are alike on every node. */
 export class Metrics {
-  private readonly registry = new Registry();
   private readonly stored: SharedCheck<Family[]>;
 
   constructor(
@@ -63,20 +68,17 @@ export class Metrics {
       ];
     };
     this.stored = new SharedCheck(clock, readStored, 0);
-    collectDefaultMetrics({ register: this.registry });
   }
 
   /** While the database is down, the gauges that it holds are left out. */
   async scrape(): Promise<{ contentType: string; text: string }> {
     const [examination, stored = []] = await Promise.all([this.health.examine(), this.stored.get()]);
-    for (const { name } of this.registry.getMetricsAsArray()) {
-      if (name.startsWith(PREFIX) || MISNAMED.includes(name)) this.registry.removeSingleMetric(name);
-    }
+    const registry = Registry.merge([PROCESS_METRICS]);
     for (const family of [...this.ownTotals(), ...stored, ...this.condition(examination)]) {
       // The meter has done the counting and bucketing, so the registry gets finished values.
-      this.registry.registerMetric({ name: family.name, get: () => family } as unknown as Metric);
+      registry.registerMetric({ name: family.name, get: () => family } as unknown as Metric);
     }
-    return { contentType: this.registry.contentType, text: await this.registry.metrics() };
+    return { contentType: registry.contentType, text: await registry.metrics() };
   }
 
   private ownTotals(): Family[] {

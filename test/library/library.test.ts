@@ -79,6 +79,21 @@ it('does nothing when it is imported', async () => {
   expect(readdirSync(folder)).toEqual([]);
 });
 
+it('starts one set of process monitors for any number of scraped engines, and still exits', async () => {
+  const script = `
+    const { observe } = PerformanceObserver.prototype;
+    let observers = 0;
+    PerformanceObserver.prototype.observe = function (options) { observers++; observe.call(this, options); };
+    const { createSurehook } = await load();
+    for (const dataDir of ['a', 'b']) {
+      const surehook = await createSurehook({ dataDir, port: 0, apiKey: '${API_KEY}' });
+      const scrape = await fetch(surehook.url + '/metrics', { headers: { authorization: 'Bearer ${API_KEY}' } });
+      console.log((await scrape.text()).includes('nodejs_eventloop_lag_p99_seconds'), observers);
+      await surehook.stop();
+    }`;
+  expect(await runScript(script, temporaryFolder())).toEqual({ stdout: 'true 1\ntrue 1\n', stderr: '' });
+});
+
 it('keeps two engines in one process apart', async () => {
   const [first, second] = [await startLibrary('sqlite'), await startLibrary('sqlite')];
   await first.surehook.publish({ type: 'a', data: 1 });
