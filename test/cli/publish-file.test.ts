@@ -29,6 +29,20 @@ test('a byte-order mark, CRLF and blank lines work, and data keeps its bytes up 
   expect(await json('publish', '--file', file, '--again')).toMatchObject({ published: 3, duplicates: 0 });
 });
 
+test("a line keeps its own key however it is spelt, and any other gets the run's", async () => {
+  const node = await startNode('sqlite');
+  const lines = [
+    '\ufeff { "type":"a","data":{"n":1}}\r',
+    '{"type":"a","data":2,"idempotency_key":null}',
+    '{"type":"a","data":{"idempotency_key":"inner"}}',
+    '{"type":"a","data":4,"idempotency_key":"own"}',
+    '{"type":"a","data":5,"idempotency\\u005fkey":"escaped"}',
+  ];
+  await commandFor(node).json('publish', '--file', fileWith(lines.join('\n')));
+  const keys = (await node.all('/events')).map((event) => event.idempotency_key.replace(/^file:\w+/, ''));
+  expect(keys.reverse()).toEqual([':1', ':2', ':3', 'own', 'escaped']);
+});
+
 test('every wrong line is named by number, and nothing is published', async () => {
   const node = await startNode('sqlite');
   const { key } = await node.post('/keys', { name: 'shop', role: 'publish', tenant: 'acme' });

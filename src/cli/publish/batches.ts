@@ -1,5 +1,5 @@
 import { MAX_BATCH_EVENTS, MAX_EVENT_BYTES, MIB } from '../../common/limits.js';
-import { eventOn, fitsWith, writeEvent } from './event-line.js';
+import { eventOn, fitsWith, lacksOnlyKey, writeEvent, writeWithKey } from './event-line.js';
 import { type InputFile, type Line, LineReader } from './lines.js';
 
 const BATCH_BYTES = 2 * MIB;
@@ -17,6 +17,22 @@ export interface Run {
   tenant: string | undefined;
 }
 
+interface Outgoing extends Pick<Entry, 'headerKey'> {
+  /** Gives where the event ends. */
+  write(target: Buffer, start: number): number;
+}
+
+function outgoing(line: Line, lineKey: string, tenant: string | undefined): Outgoing {
+  const { bytes } = line;
+  if (bytes && tenant === undefined && lacksOnlyKey(bytes)) {
+    return { write: (target, start) => writeWithKey(bytes, lineKey, target, start) };
+  }
+  const event = eventOn(line, tenant);
+  const key = event.idempotencyKey ?? lineKey;
+  const headerKey = fitsWith(event, key) ? undefined : key;
+  return { headerKey, write: (target, start) => writeEvent(event, headerKey ? null : key, target, start) };
+}
+
 /** The events of a checked file, in order. Two buffers take turns, so a batch lasts while the next one is read. */
 export async function* batchesOf(file: InputFile, { id, firstLine, tenant }: Run): AsyncGenerator<Entry[]> {
   const newBuffer = (): Buffer => Buffer.allocUnsafe(BATCH_BYTES + MAX_EVENT_BYTES);
@@ -26,16 +42,14 @@ export async function* batchesOf(file: InputFile, { id, firstLine, tenant }: Run
   for await (const lines of new LineReader(file).groups()) {
     for (const line of lines.filter(({ number }) => number >= firstLine)) {
       const { number, checksum } = line;
-      const event = eventOn(line, tenant);
-      const key = event.idempotencyKey ?? `file:${id}:${number}`;
-      const headerKey = fitsWith(event, key) ? undefined : key;
+      const { headerKey, write } = outgoing(line, `file:${id}:${number}`, tenant);
       const isFull = batch.length === MAX_BATCH_EVENTS || used >= BATCH_BYTES;
       if (batch[0] && (isFull || headerKey || batch[0].headerKey)) {
         yield batch;
         [buffer, spare, batch, used] = [spare, buffer, [], 0];
       }
       const start = used;
-      used = writeEvent(event, headerKey ? null : key, buffer, start);
+      used = write(buffer, start);
       batch.push({ number, checksum, headerKey, json: buffer.subarray(start, used) });
     }
   }

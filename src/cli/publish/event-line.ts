@@ -1,9 +1,14 @@
 import { fieldError } from '../../common/errors.js';
+import { OPEN_OBJECT } from '../../common/json/scanner.js';
 import { MAX_EVENT_BYTES } from '../../common/limits.js';
 import { type Envelope, parseEvent } from '../../events/envelope.js';
 import type { Line } from './lines.js';
 
 const CLOSE_OBJECT = 0x7d;
+/** An event below this has room for any envelope. */
+const SMALL_BYTES = MAX_EVENT_BYTES / 2;
+/** A line that names its own key holds one of these, since an escape can spell any name. */
+const SIGNS_OF_A_KEY = ['idempotency_key', '\\u00'].map((text) => Buffer.from(text));
 
 export function tooLarge(): Error {
   return fieldError('too_large', 'body', 'an event may be 1 MiB at most, and each must have a line of its own.');
@@ -24,7 +29,7 @@ function headOf({ type, tenant, orderingKey }: Envelope, key: string | null): st
 
 /** Whether the event stays within the limit with this idempotency key in it. */
 export function fitsWith(event: Envelope, key: string | null): boolean {
-  if (event.data.length < MAX_EVENT_BYTES / 2) return true;
+  if (event.data.length < SMALL_BYTES) return true;
   return Buffer.byteLength(headOf(event, key)) + event.data.length + 1 <= MAX_EVENT_BYTES;
 }
 
@@ -33,4 +38,15 @@ export function writeEvent(event: Envelope, key: string | null, target: Buffer, 
   const dataAt = start + target.write(headOf(event, key), start);
   const end = dataAt + event.data.copy(target, dataAt);
   return target.writeUInt8(CLOSE_OBJECT, end);
+}
+
+/** Whether a checked line surely has no idempotency key, and has room for one. */
+export function lacksOnlyKey(bytes: Buffer): boolean {
+  return bytes.length < SMALL_BYTES && !SIGNS_OF_A_KEY.some((sign) => bytes.includes(sign));
+}
+
+/** As `writeEvent`, for such a line, which then need not be parsed a second time. */
+export function writeWithKey(bytes: Buffer, key: string, target: Buffer, start: number): number {
+  const membersAt = start + target.write(`{"idempotency_key":${JSON.stringify(key)},`, start);
+  return membersAt + bytes.copy(target, membersAt, bytes.indexOf(OPEN_OBJECT) + 1);
 }
