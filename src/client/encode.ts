@@ -1,9 +1,13 @@
+import { isBoxedPrimitive } from 'node:util/types';
 import { invalid, messageOf } from '../common/errors.js';
 import { RawJson } from '../common/json/raw-json.js';
 
 /** Above every limit of the API, and far below that of the stack. */
 const MAX_DEPTH = 500;
 const LONE_SURROGATE = /\p{Cs}/u;
+
+/** From Node 21 on. */
+const { isRawJSON } = JSON as { isRawJSON?: (value: unknown) => value is { rawJSON: string } };
 
 /** Remembers where it is in the value, to name the field that cannot be written. */
 class Encoder {
@@ -23,6 +27,9 @@ class Encoder {
       case 'bigint':
         return this.refuse('is a BigInt. Use String(value), or new RawJson(String(value)) for a JSON number.');
       case 'object':
+        if (value instanceof RawJson) return this.writeRaw(value.text);
+        if (isRawJSON?.(value)) return this.writeRaw(value.rawJSON);
+        if (isBoxedPrimitive(value)) return this.write((value as object).valueOf());
         if (value) return this.writeContainer(value);
         return given instanceof Date ? this.refuse('is an invalid Date') : 'null';
       default:

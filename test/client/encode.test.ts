@@ -13,6 +13,15 @@ it('writes plain values as JSON.stringify does, and reads raw ones back', () => 
   fc.assert(property, { seed: 8, numRuns: 300 });
 });
 
+it('writes what a value stands for, and not its wrapper', () => {
+  const price = { toJSON: () => new RawJson('1.10') };
+  expect(encodeJson([price, Object(1), Object(true), Object('a')])).toBe('[1.10,1,true,"a"]');
+});
+
+it.runIf(JSON.rawJSON)('keeps the digits of a JSON.rawJSON', () => {
+  expect(encodeJson([JSON.rawJSON('1.10'), { rawJSON: '1' }])).toBe('[1.10,{"rawJSON":"1"}]');
+});
+
 const cycle = { next: {} };
 cycle.next = { back: cycle };
 
