@@ -6,7 +6,7 @@ import { parseEnvFile } from '../../src/cli/env-file.js';
 import { StartupError } from '../../src/common/errors.js';
 import { environmentName, parseSettings, SETTING_NAMES } from '../../src/common/settings.js';
 import { API_KEY, startNode, temporaryFolder } from '../support/node.js';
-import { commandWith } from './support.js';
+import { commandFor, commandWith } from './support.js';
 
 const SEEDED = { seed: 4780, numRuns: 1000 };
 const read = (text: string | Buffer) => parseEnvFile(Buffer.from(text));
@@ -129,6 +129,19 @@ describe('the command', () => {
     const { code, stderr } = await commandWith({ apiKey: `"${API_KEY}"` }).run(['endpoints'], { cwd });
     expect(stderr).toContain('surehook_prot is not a setting. Did you mean "SUREHOOK_PORT"?');
     expect(code).toBe(0);
+  });
+
+  test('passes over what Kubernetes sets for a service of its name', async () => {
+    const env = {
+      KUBERNETES_SERVICE_HOST: '127.0.0.1',
+      SUREHOOK_PORT: 'tcp://127.0.0.1:4780',
+      SUREHOOK_PORT_4780_TCP_ADDR: '127.0.0.1',
+      SUREHOOK_SERVICE_PORT_HTTP: '4780',
+      SUREHOOK_API_PORT: 'tcp://127.0.0.1:4780',
+      SUREHOOK_API_SERVICE_HOST: '127.0.0.1',
+    };
+    const { run } = commandFor(await startNode('sqlite'));
+    expect(await run(['endpoints', '--json'], { env })).toMatchObject({ code: 0, stderr: '' });
   });
 
   test('stops a start with every wrong value, and takes a folder named .env for no file', async () => {
