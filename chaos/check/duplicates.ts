@@ -2,7 +2,7 @@ import type { Arrival, Fault } from '../history.js';
 import { type Evidence, wasTaken } from './evidence.js';
 
 /** A fault can catch a result that is this old and not yet committed, on a busy machine. */
-const BEFORE_MS = 2000;
+const BEFORE_MS = 10_000;
 /** A node can need this long after a fault to find that it has lost its place. */
 const AFTER_MS = 3000;
 
@@ -13,26 +13,31 @@ export interface Duplicate {
   cause: Fault | 'timeout' | undefined;
 }
 
-/** Faults overlap, so this is a best guess: of those that were near, the one that began nearest. */
-function blame(faults: Fault[], at: number): Fault | undefined {
-  const near = faults.filter(({ mayRepeat, from, to }) => mayRepeat && from - BEFORE_MS <= at && at <= to + AFTER_MS);
-  const distance = ({ from, to }: Fault): number => Math.max(from - at, at - to, 0) + Math.abs(from - at) / 100;
-  return near.sort((a, b) => distance(a) - distance(b))[0];
+/** Faults overlap, so this is a best guess: of those that can have lost the first answer, the nearest to it. */
+function blame(faults: Fault[], { takenAt }: Arrival, repeat: Arrival): Fault | undefined {
+  const suspects = faults.filter(
+    ({ mayRepeat, from, to }) =>
+      mayRepeat && from <= Math.min(takenAt + BEFORE_MS, repeat.at) && takenAt <= to + AFTER_MS,
+  );
+  const distance = ({ from, to }: Fault): number =>
+    Math.max(from - takenAt, takenAt - to, 0) + Math.abs(from - takenAt) / 100;
+  return suspects.sort((a, b) => distance(a) - distance(b))[0];
+}
+
+/** Whether the node logged more timeouts than the receiver caused. */
+function hasTimedOut(evidence: Evidence, arrivals: Arrival[]): boolean {
+  const attempts = evidence.deliveryOf(evidence.endpointOf(arrivals[0]), arrivals[0].id)?.attempts ?? [];
+  const timeouts = attempts.filter(({ error }) => error?.startsWith('Timeout'));
+  return timeouts.length > arrivals.filter(({ hasHung }) => hasHung).length;
 }
 
 export function findDuplicates(evidence: Evidence): Duplicate[] {
-  return [...evidence.arrivalGroups.values()].flatMap((arrivals) =>
-    arrivals
-      .filter(wasTaken)
-      .slice(0, -1)
-      .map((earlier): Duplicate => {
-        const attempts = evidence.deliveryOf(evidence.endpointOf(earlier), earlier.id)?.attempts ?? [];
-        const timeouts = attempts.filter(({ error }) => /timed out|timeout/i.test(error ?? '')).length;
-        const hasTimedOut = timeouts > arrivals.filter((arrival) => arrival.hasHung).length;
-        return {
-          earlier,
-          cause: blame(evidence.history.faults, earlier.takenAt) ?? (hasTimedOut ? 'timeout' : undefined),
-        };
-      }),
-  );
+  return [...evidence.arrivalGroups.values()].flatMap((arrivals) => {
+    const taken = arrivals.filter(wasTaken);
+    return taken.slice(1).map((repeat, index): Duplicate => {
+      const earlier = taken[index];
+      const fault = blame(evidence.history.faults, earlier, repeat);
+      return { earlier, cause: fault ?? (hasTimedOut(evidence, arrivals) ? 'timeout' : undefined) };
+    });
+  });
 }

@@ -4,8 +4,8 @@ import type { Call } from '../history.js';
 import { persist } from '../wait.js';
 import type { World } from '../world/world.js';
 
-const PATIENCE_MS = 2000;
-const PATIENCE_WHEN_CALM_MS = 30_000;
+/** Longer than any freeze or stall. */
+const PATIENCE_MS = 20_000;
 
 export interface Reply {
   status: number;
@@ -50,7 +50,7 @@ export class Api {
 
   /** For before and after the faults. Throws unless it succeeds. */
   async must(method: string, path: string, body?: unknown): Promise<Json> {
-    const reply = await this.try(method, path, body, PATIENCE_WHEN_CALM_MS);
+    const reply = await this.try(method, path, body);
     if (reply && reply.status < 300) return reply.body;
     throw new Error(`${method} ${path} answered ${JSON.stringify(reply) ?? 'nothing'}`);
   }

@@ -6,6 +6,8 @@ import type { Api } from './api.js';
 
 export const TYPES = ['order.created', 'user.changed'];
 const INSIST_MS = 120_000;
+/** Short, so that a try which was given up often lands after the next one. */
+const PATIENCE_MS = 2000;
 /** What a careless parse and print would change. */
 const AWKWARD = [
   '9007199254740993',
@@ -62,8 +64,8 @@ export class Publisher {
       return `${fields.slice(0, -1)},"data":${data}}`;
     });
     const reply = await (events.length > 1
-      ? this.api.try('POST', '/events/batch', `{"events":[${events.join()}]}`)
-      : this.api.try('POST', '/events', events[0]));
+      ? this.api.try('POST', '/events/batch', `{"events":[${events.join()}]}`, PATIENCE_MS)
+      : this.api.try('POST', '/events', events[0], PATIENCE_MS));
     if (reply?.status !== 202) return false;
     const receipts = reply.body.data ?? [reply.body];
     for (const [index, offer] of offers.entries()) {
