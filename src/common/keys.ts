@@ -1,4 +1,4 @@
-import type { Clock } from './clock.js';
+import { type Clock, MINUTE } from './clock.js';
 
 /**
  * The stored form of an id: a 64-bit integer, held here as its 19 digits. Thirteen are the time in milliseconds,
@@ -32,6 +32,8 @@ export class KeyMaker {
 
   next(): Key {
     const now = this.clock.now();
+    // A small step back is waited out. After a large one, keys must tell the right time again.
+    if (this.ms - now > MINUTE) this.ms = 0;
     if (now > this.ms || ++this.counter === KEYS_PER_MS) {
       this.ms = Math.max(now, this.ms + 1);
       this.counter = 0;

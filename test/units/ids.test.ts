@@ -6,7 +6,7 @@ import { firstKeyAt, KeyMaker, timeOf } from '../../src/common/keys.js';
 
 const START = Date.UTC(2027, 0, 1);
 
-test('keys and ids rise and read back, however the clock steps', () => {
+test('keys and ids rise and read back, also when the clock steps back a little', () => {
   const property = fc.property(fc.array(fc.integer({ min: -5000, max: 5000 })), fc.nat(999), (steps, slot) => {
     let now = START;
     const keys = new KeyMaker({ ...systemClock, now: () => now });
@@ -27,6 +27,12 @@ test('keys and ids rise and read back, however the clock steps', () => {
     }
   });
   fc.assert(property, { seed: 1 });
+});
+
+test('keys tell the right time again once a clock that was far ahead is put right', () => {
+  const readings = [START + 3_600_000, START];
+  const keys = new KeyMaker({ ...systemClock, now: () => readings.shift() as number });
+  expect([keys.next(), keys.next()].map(timeOf)).toEqual([START + 3_600_000, START]);
 });
 
 test('neighbouring slots never make the same key, even in a burst', () => {
