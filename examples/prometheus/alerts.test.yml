@@ -14,7 +14,7 @@ tests:
         exp_alerts:
           - exp_labels: { severity: critical, job: surehook, instance: a }
             exp_annotations:
-              summary: 'a cannot be scraped.'
+              summary: "a cannot be scraped."
 
   - interval: 1m
     input_series:
@@ -26,7 +26,7 @@ tests:
         exp_alerts:
           - exp_labels: { severity: critical, job: surehook, instance: a, status: unhealthy }
             exp_annotations:
-              summary: 'a cannot use its database, so it takes no events.'
+              summary: "a cannot use its database, so it takes no events."
 
   - interval: 1m
     input_series:
@@ -39,7 +39,7 @@ tests:
         exp_alerts:
           - exp_labels: { severity: critical, job: surehook }
             exp_annotations:
-              summary: 'No node is delivering.'
+              summary: "No node is delivering."
 
   - interval: 1m
     input_series:
@@ -51,7 +51,7 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, job: surehook, instance: a, status: degraded }
             exp_annotations:
-              summary: 'a is degraded. Its /health says why.'
+              summary: "a is degraded. Its /health says why."
 
   - interval: 1m
     input_series:
@@ -64,7 +64,7 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, job: surehook }
             exp_annotations:
-              summary: 'Due deliveries wait more than five minutes. A receiver is slow or limited, or the nodes are too few.'
+              summary: "Due deliveries wait more than five minutes. A receiver is slow or limited, or the nodes are too few."
 
   - interval: 1m
     input_series:
@@ -77,7 +77,7 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, job: surehook }
             exp_annotations:
-              summary: 'More than half of all attempts fail.'
+              summary: "More than half of all attempts fail."
 
   - interval: 1m
     input_series:
@@ -89,7 +89,7 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, job: surehook }
             exp_annotations:
-              summary: 'Deliveries have become dead letters in the last 15 minutes.'
+              summary: "Deliveries have become dead letters in the last 15 minutes."
 
   - interval: 1m
     input_series:
@@ -102,7 +102,7 @@ tests:
         exp_alerts:
           - exp_labels: { severity: info, job: surehook }
             exp_annotations:
-              summary: 'Endpoints that are down: 2.'
+              summary: "Endpoints that are down: 2."
 
   - interval: 1m
     input_series:
@@ -114,11 +114,14 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, job: surehook }
             exp_annotations:
-              summary: 'A Soroban source is 90 ledgers behind.'
+              summary: "A Soroban source is 90 ledgers behind."
 
   - interval: 1m
     input_series:
-      - { series: 'surehook_price_source_circuit_open{job="surehook",instance="a",source="coingecko"}', values: 0 0 1 1 }
+      - {
+          series: 'surehook_price_source_circuit_open{job="surehook",instance="a",source="coingecko"}',
+          values: 0 0 1 1,
+        }
     alert_rule_test:
       - { alertname: SurehookPriceProviderRefused, eval_time: 1m, exp_alerts: [] }
       - alertname: SurehookPriceProviderRefused
@@ -126,4 +129,4 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, job: surehook, source: coingecko }
             exp_annotations:
-              summary: 'coingecko refuses its key or plan.'
+              summary: "coingecko refuses its key or plan."

@@ -7,14 +7,14 @@ groups:
         for: 2m
         labels: { severity: critical }
         annotations:
-          summary: '{{ $labels.instance }} cannot be scraped.'
+          summary: "{{ $labels.instance }} cannot be scraped."
 
       - alert: SurehookUnhealthy
         expr: surehook_health{status="unhealthy"} == 1
         for: 1m
         labels: { severity: critical }
         annotations:
-          summary: '{{ $labels.instance }} cannot use its database, so it takes no events.'
+          summary: "{{ $labels.instance }} cannot use its database, so it takes no events."
 
       - alert: SurehookNoWorker
         expr: max by (job) (surehook_workers) == 0
@@ -28,7 +28,7 @@ groups:
         for: 5m
         labels: { severity: warning }
         annotations:
-          summary: '{{ $labels.instance }} is degraded. Its /health says why.'
+          summary: "{{ $labels.instance }} is degraded. Its /health says why."
 
       - alert: SurehookDeliveriesLate
         expr: max by (job) (surehook_oldest_due_age_seconds) > 300
@@ -57,7 +57,7 @@ groups:
         for: 30m
         labels: { severity: info }
         annotations:
-          summary: 'Endpoints that are down: {{ $value }}.'
+          summary: "Endpoints that are down: {{ $value }}."
 
       - alert: SurehookSourceBehind
         expr: max by (job) (surehook_source_lag_ledgers) > 60
@@ -70,4 +70,4 @@ groups:
         expr: max by (job, source) (surehook_price_source_circuit_open) == 1
         labels: { severity: warning }
         annotations:
-          summary: '{{ $labels.source }} refuses its key or plan.'
+          summary: "{{ $labels.source }} refuses its key or plan."

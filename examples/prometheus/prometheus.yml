@@ -9,4 +9,4 @@ scrape_configs:
       credentials_file: surehook.key
     static_configs:
       # Every node, workers too: each counts only its own work.
-      - targets: ['127.0.0.1:4780']
+      - targets: ["127.0.0.1:4780"]

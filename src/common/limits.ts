@@ -11,3 +11,4 @@ export const MAX_DELIVERIES_PER_PUBLISH = 200_000;
 export const MAX_NAME_LENGTH = 255;
 /** Of a request that is not a publish. */
 export const MAX_BODY_BYTES = 256 * KIB;
+export const MAX_PORTAL_ENDPOINTS = 100;

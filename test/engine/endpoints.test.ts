@@ -99,6 +99,14 @@ describe.each(STORES)('endpoints on %s', (store) => {
     for (const method of ['GET', 'PATCH', 'DELETE']) expect((await node.call(method, path)).status).toBe(404);
   });
 
+  test('a portal token can add endpoints until its tenant has a hundred', async () => {
+    const node = await startNode(store);
+    const portal = node.as((await node.post('/tenants/acme/portal-link')).token);
+    for (let i = 0; i < 100; i++) await portal.createEndpoint({ url: URL_ON_LOOPBACK });
+    expect((await portal.call('POST', '/webhooks/endpoints', { url: URL_ON_LOOPBACK })).status).toBe(409);
+    expect(await node.createEndpoint({ url: URL_ON_LOOPBACK, tenant: 'acme' })).toMatchObject({ tenant: 'acme' });
+  });
+
   test('an impossible setting is a 400 when saved', async () => {
     const node = await startNode(store);
     const { secret: _, ...kept } = await node.createEndpoint({ url: URL_ON_LOOPBACK });
