@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { ApiError, ConnectionError } from './errors.js';
 import { exchange } from './exchange.js';
 import { createMethods, type Methods, type Transport } from './methods.js';
+import { checkOptionNames } from './option-names.js';
 import { toRequest } from './request.js';
 import type { KeyOptions, ReadOptions, Route } from './shapes.js';
 
@@ -51,6 +52,8 @@ function baseOf(url: string): string {
 }
 
 export function createClient(settings: ClientOptions): Client {
+  if (typeof settings !== 'object' || settings === null) throw new TypeError('createClient takes {url, apiKey}');
+  checkOptionNames(settings, ['url', 'apiKey', 'retries', 'timeoutMs', 'fetch']);
   const { url = 'http://127.0.0.1:4780', retries = 4, timeoutMs = 70_000, fetch = globalThis.fetch } = settings;
   const base = baseOf(url);
   const apiKey = typeof settings.apiKey === 'string' ? settings.apiKey.trim() : '';

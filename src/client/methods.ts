@@ -1,6 +1,7 @@
 import { invalid } from '../common/errors.js';
 import { ROUTES } from './generated/routes.js';
 import type { NewEvent, Operations, Receipt } from './generated/types.js';
+import { unknownOption } from './option-names.js';
 import type { List, OrRaw, Page, Route } from './shapes.js';
 
 /** What the client and the library have in common. */
@@ -28,9 +29,21 @@ export interface OptionNames {
 /** A mistyped `tx` would otherwise publish outside the transaction. */
 function readOptions(given: unknown, known: string[]): object {
   const options = given ?? {};
-  const unknown = Object.keys(options).find((name) => !known.includes(name));
-  if (unknown === undefined) return options;
-  throw invalid(`options.${unknown}`, `is not an option of this method. Allowed: ${known.join(', ')}.`);
+  const unknown = unknownOption(options, known);
+  if (unknown) throw invalid(`options.${unknown.name}`, unknown.message);
+  return options;
+}
+
+function readFields(given: unknown, { name }: Route): object {
+  const fields = given ?? {};
+  if (typeof fields !== 'object') throw invalid('fields', 'must be one object with the names of the API');
+  if (!/\.(replay|discard)$/.test(name)) return fields;
+  // An undefined member is left out, so an id that was never set would select every dead letter.
+  const selection = Object.entries((fields as { filter?: object }).filter ?? fields);
+  if (selection[0] && selection.every(([, value]) => value === undefined)) {
+    throw invalid(selection[0][0], 'is undefined. Give it a value, or leave it out if you mean every dead letter.');
+  }
+  return fields;
 }
 
 function readParam(name: string, value: unknown): [string, string] {
@@ -59,7 +72,7 @@ function createMethod<Options>(
   const { params: names, hasInput, paged } = route;
   async function call(args: unknown[], cursor?: string): Promise<unknown> {
     const params = Object.fromEntries(names.map((name, index) => readParam(name, args[index])));
-    const fields = (hasInput ? args[names.length] : undefined) ?? {};
+    const fields = readFields(hasInput ? args[names.length] : undefined, route);
     const options = readOptions(args[names.length + Number(hasInput)], optionNames);
     return transport({ route, params, input: cursor === undefined ? fields : { ...fields, cursor }, options });
   }

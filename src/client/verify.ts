@@ -1,6 +1,14 @@
-import { createHmac, createPublicKey, timingSafeEqual, verify as verifyEd25519 } from 'node:crypto';
+import {
+  createHmac,
+  createPrivateKey,
+  createPublicKey,
+  type KeyObject,
+  timingSafeEqual,
+  verify as verifyEd25519,
+} from 'node:crypto';
 import { parseWithExactData } from './decode.js';
 import type { Webhook } from './generated/types.js';
+import { checkOptionNames } from './option-names.js';
 import type { ReadOptions } from './shapes.js';
 
 /** The request is not a webhook that this secret signed just now. Answer it with a 401. */
@@ -20,10 +28,13 @@ export interface VerifyOptions extends ReadOptions {
   now?: number;
 }
 
-/** What precedes the key in the SPKI form of an Ed25519 public key (RFC 8410). */
+/** What precedes an Ed25519 public key in its SPKI form, and a seed in its PKCS #8 form (RFC 8410). */
 const SPKI_HEAD = '302a300506032b6570032100';
+const PKCS8_HEAD = '302e020100300506032b657004220420';
+const ED25519_BYTES = 32;
 /** Bounds the work that a stranger's header can cause. */
 const MOST_SIGNATURES = 16;
+const HEX_HINT = 'For the scheme hex, pass {hex: {header}}.';
 
 function bytesOf(body: string | Uint8Array | ArrayBuffer): Buffer {
   if (typeof body === 'string' || body instanceof Uint8Array) return Buffer.from(body);
@@ -31,11 +42,11 @@ function bytesOf(body: string | Uint8Array | ArrayBuffer): Buffer {
   throw new TypeError("body must be the request's raw bytes or text. Read it before any JSON parser does.");
 }
 
-function headerOf(headers: HeaderSource, wanted: string): string {
+function headerOf(headers: HeaderSource, wanted: string, hint = ''): string {
   for (const [name, value] of Symbol.iterator in headers ? headers : Object.entries(headers)) {
     if (value && name.toLowerCase() === wanted.toLowerCase()) return [value].flat().join(' ');
   }
-  throw new VerificationError(`The header ${wanted} is missing.`);
+  throw new VerificationError(`The header ${wanted} is missing. ${hint}`.trim());
 }
 
 function isSame(given: string, expected: string): boolean {
@@ -43,24 +54,33 @@ function isSame(given: string, expected: string): boolean {
   return a.length === b.length && timingSafeEqual(a, b);
 }
 
+function ed25519Key(prefix: string, bytes: Buffer): KeyObject | undefined {
+  const der = (head: string): Buffer => Buffer.from(head + bytes.toString('hex', 0, ED25519_BYTES), 'hex');
+  if (prefix === 'whpk_' && bytes.length === ED25519_BYTES) {
+    return createPublicKey({ key: der(SPKI_HEAD), format: 'der', type: 'spki' });
+  }
+  // A private key is the seed, which its public key may follow.
+  if (prefix === 'whsk_' && [ED25519_BYTES, 2 * ED25519_BYTES].includes(bytes.length)) {
+    return createPublicKey(createPrivateKey({ key: der(PKCS8_HEAD), format: 'der', type: 'pkcs8' }));
+  }
+  return undefined;
+}
+
 /** Gives a test of one entry of `webhook-signature`. */
 function checkerFor(secret: string, content: Buffer): (entry: string) => boolean {
-  const [, prefix, base64 = ''] = /^(whsec_|whpk_)?([A-Za-z0-9+/]{22,}={0,2})$/.exec(secret.trim()) ?? [];
+  const [, prefix = 'whsec_', base64 = ''] =
+    /^(wh(?:sec|pk|sk)_)?([A-Za-z0-9+/]{22,}={0,2})$/.exec(secret.trim()) ?? [];
   const key = Buffer.from(base64, 'base64');
-  if (key.length === 0 || (prefix === 'whpk_' && key.length !== 32)) {
-    throw new TypeError(
-      "secret must be the endpoint's secret (whsec_…), or for ed25519 its public_key (whpk_…). For hex, pass {hex: {header}}.",
-    );
-  }
-  if (prefix !== 'whpk_') {
+  if (prefix === 'whsec_' && key.length > 0) {
     const expected = `v1,${createHmac('sha256', key).update(content).digest('base64')}`;
     return (entry) => isSame(entry, expected);
   }
-  const publicKey = createPublicKey({
-    key: Buffer.from(SPKI_HEAD + key.toString('hex'), 'hex'),
-    format: 'der',
-    type: 'spki',
-  });
+  const publicKey = ed25519Key(prefix, key);
+  if (!publicKey) {
+    throw new TypeError(
+      `secret must be the endpoint's secret (whsec_…), or for ed25519 its public_key (whpk_…). ${HEX_HINT}`,
+    );
+  }
   return (entry) =>
     entry.startsWith('v1a,') && verifyEd25519(null, content, publicKey, Buffer.from(entry.slice(4), 'base64'));
 }
@@ -70,7 +90,7 @@ function isStandardSigned(body: Buffer, headers: HeaderSource, secrets: string[]
   const timestamp = headerOf(headers, 'webhook-timestamp');
   const content = Buffer.concat([Buffer.from(`${headerOf(headers, 'webhook-id')}.${timestamp}.`), body]);
   const checkers = secrets.map((secret) => checkerFor(secret, content));
-  const entries = headerOf(headers, 'webhook-signature').split(/,? +/, MOST_SIGNATURES);
+  const entries = headerOf(headers, 'webhook-signature', HEX_HINT).split(/,? +/, MOST_SIGNATURES);
   if (!(/^\d+$/.test(timestamp) && Math.abs(Math.floor(now / 1000) - Number(timestamp)) <= toleranceSeconds)) {
     throw new VerificationError(`webhook-timestamp is not within ${toleranceSeconds} s of now. Check both clocks.`);
   }
@@ -96,6 +116,8 @@ export function verify<Data = unknown>(
   if (secrets.length === 0 || secrets.some((each) => !each || typeof each !== 'string')) {
     throw new TypeError('secret must be a string that is not empty, or a list of such');
   }
+  if (typeof headers !== 'object' || headers === null) throw new TypeError("headers must be the request's headers");
+  checkOptionNames(options, ['hex', 'toleranceSeconds', 'now', 'exactData']);
   const { hex, exactData } = options;
   const isSigned = hex
     ? isHexSigned(bytes, headerOf(headers, hex.header), secrets, hex.prefix)

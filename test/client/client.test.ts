@@ -26,6 +26,14 @@ function startLossyProxy(target: string) {
   });
 }
 
+it('never takes an undefined id for every dead letter', async () => {
+  const { client } = await setUp();
+  await expect(client.dlq.discard({ filter: { endpoint_id: undefined } })).rejects.toThrow('endpoint_id: is undefined');
+  await expect(client.sources.discard('src_1', { event_id: undefined })).rejects.toThrow('event_id: is undefined');
+  for (const filter of [{}, { tenant: 'a', since: undefined }])
+    expect(await client.dlq.discard({ filter })).toMatchObject({ count: 0 });
+});
+
 it('publishes and reads exact bytes', async () => {
   const { client } = await setUp();
   const data = new RawJson(EXACT);
@@ -58,6 +66,7 @@ it('says what went wrong', async () => {
   await expect(client.endpoints.delete('..')).rejects.toThrow('cannot be ".."');
   await expect(collect(createClient({ url: node.url, apiKey: 'wrong' }).events.list())).rejects.toThrow('key is wrong');
   expect(() => createClient({ url: 'localhost:4780', apiKey: API_KEY })).toThrow('url must be');
+  expect(() => createClient({ baseUrl: node.url, apiKey: API_KEY })).toThrow('baseUrl is not an option');
   expect(() => createClient({ apiKey: undefined })).toThrow('apiKey must be');
 
   const other = await startReceiver((_, response) => response.writeHead(302, { location: node.url }).end('<html>'));

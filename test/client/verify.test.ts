@@ -26,7 +26,8 @@ describe.each([
     };
     const [first, second] = [endpoint.public_key ?? endpoint.secret, await rotate(60)];
     const { body, headers, json } = await send();
-    for (const key of [first, [second, first]]) expect(verify(body, headers, key, options)).toEqual(json);
+    for (const key of [first, endpoint.secret, [second, first]])
+      expect(verify(body, headers, key, options)).toEqual(json);
     if (signing.scheme !== 'hex') expect(verify(body, headers, second)).toEqual(json);
 
     const shouted = Object.entries(headers).map(([name, value]) => [name.toUpperCase(), [value]]);
@@ -37,12 +38,17 @@ describe.each([
     expect(() => verify(`${body} `, headers, first, options)).toThrow(VerificationError);
     expect(() => verify(body, {}, first, options)).toThrow('is missing');
     expect(() => verify(json, headers, first, options)).toThrow('raw bytes');
+    expect(() => verify(body, undefined, first, options)).toThrow('headers must be');
+    expect(() => verify(body, headers, first, { ...options, tolerance: 5 })).toThrow('tolerance is not an option');
+    if (signing.scheme === 'hex') expect(() => verify(body, headers, first)).toThrow('pass {hex: {header}}');
     for (const none of ['', undefined, []]) expect(() => verify(body, headers, none, options)).toThrow(TypeError);
 
     const third = await rotate(0);
     const later = await send();
     expect(verify(later.body, later.headers, third, options)).toEqual(later.json);
-    expect(() => verify(later.body, later.headers, [first, second], options)).toThrow('No signature matches');
+    expect(() => verify(later.body, later.headers, [first, second, endpoint.secret], options)).toThrow(
+      'No signature matches',
+    );
   });
 });
 

@@ -22,9 +22,10 @@ function withSourceFlags(command: Command): Command {
 }
 
 async function actOnDeadLetters(action: keyof typeof DEAD_LETTER_ACTIONS, context: Context, id: string): Promise<void> {
-  const { event_id, all } = context.fields;
-  if (event_id === undefined && !all) throw badInput(`Say which dead letters to ${action}: --event-id or --all.`);
-  const answer = await context.client.sources[action](id, { event_id });
+  const { all, ...selection } = context.fields;
+  if (selection.event_id === undefined && !all)
+    throw badInput(`Say which dead letters to ${action}: --event-id or --all.`);
+  const answer = await context.client.sources[action](id, selection);
   await context.say(answer, `${DEAD_LETTER_ACTIONS[action][0]} ${counted(answer.count, 'dead letter')}.`);
 }
 
