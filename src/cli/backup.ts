@@ -10,7 +10,7 @@ import { readStoreFile, requireStoreFile } from '../storage/sqlite/store-file.js
 import { readSettings } from './environment.js';
 import { badInput, EXIT, Failure } from './failure.js';
 import { interruption } from './interruption.js';
-import { note, Progress, print, printJson } from './output.js';
+import { note, Progress, say } from './output.js';
 import { existingKey, provenCipher } from './store-keys.js';
 
 const PARTIAL_FILE = `${DATABASE_FILE}.partial`;
@@ -63,9 +63,10 @@ export async function backup(folder: string, { keys, json }: { keys: boolean; js
     throw new Failure(`No backup was made. ${messageOf(error)}`);
   }
   const { size: bytes } = await stat(join(folder, DATABASE_FILE));
-  if (json) return printJson({ folder, bytes, keys });
   const what = `${(bytes / 1e6).toFixed(1)} MB, ${keys ? 'with its keys' : 'without keys'}`;
-  await print(
+  await say(
+    json,
+    { folder, bytes, keys },
     `Saved the store in ${folder} (${what}). To restore it, serve a copy of that folder as SUREHOOK_DATA_DIR.`,
   );
 }

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import type { Client, Page } from '../client/index.js';
-import { jsonText, note, Progress, print, printJson, write } from './output.js';
+import { jsonText, note, Progress, print, printJson, say, write } from './output.js';
 import { type Columns, printRecord, Table } from './table.js';
 
 const LARGEST_PAGE = 250;
@@ -33,9 +33,8 @@ export class Context {
     readonly json: boolean,
   ) {}
 
-  /** The API's answer for a script, a sentence for a person. */
   say(answer: unknown, sentence: string | string[]): Promise<void> {
-    return this.json ? printJson(answer) : print(sentence);
+    return say(this.json, answer, sentence);
   }
 
   show(record: object): Promise<void> {

@@ -44,6 +44,11 @@ export function printJson(value: unknown): Promise<void> {
   return write(`${jsonText(value)}\n`);
 }
 
+/** The answer for a script, or sentences for a person. */
+export function say(json: boolean | undefined, answer: unknown, lines: string | string[]): Promise<void> {
+  return json ? printJson(answer) : print(lines);
+}
+
 /** For the person, on standard error. */
 export function note(lines: string | string[]): void {
   process.stderr.write((process.stderr.isTTY ? CLEAR_LINE : '') + joined([lines].flat()));

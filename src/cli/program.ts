@@ -56,9 +56,10 @@ export function createProgram(): Command {
 
 /** `surehook endpoints` means `surehook endpoints list`. Commander's own default would swallow a mistyped name. */
 export function withDefaultList(program: Command, args: string[]): string[] {
-  const [first, second = '--'] = args;
+  const at = args.findIndex((arg, index) => !arg.startsWith('-') && args[index - 1] !== '--node');
+  const [first, second = '--'] = args.slice(at);
   const group = program.commands.find((command) => command.name() === first);
   const hasList = group?.commands.some((command) => command.name() === 'list');
   const hasName = args.some((arg) => group?.commands.some((command) => command.name() === arg));
-  return hasList && !hasName && /^--(?!help$)/.test(second) ? args.toSpliced(1, 0, 'list') : args;
+  return hasList && !hasName && /^--(?!help$)/.test(second) ? args.toSpliced(at + 1, 0, 'list') : args;
 }

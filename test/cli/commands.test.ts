@@ -1,9 +1,9 @@
 import { expect, onTestFinished, test } from 'vitest';
-import { startNode } from '../support/node.js';
+import { startNode, temporaryFolder } from '../support/node.js';
 import { startPriceProviders } from '../support/price-providers.js';
 import { startReceiver } from '../support/receiver.js';
 import { account, contract, startStellarRpc, transfer, UNKNOWN_VALUE } from '../support/stellar-rpc.js';
-import { commandFor, fileWith } from './support.js';
+import { commandFor, commandWith, fileWith } from './support.js';
 
 test('publish sends the bytes of an argument, a file or standard input', async () => {
   const node = await startNode('sqlite');
@@ -160,4 +160,13 @@ test('listen says what a node needs to call it', async () => {
     code: 1,
     stderr: expect.stringContaining('serve --dev'),
   });
+});
+
+test('--json works before a group, and for the commands that have no API answer', async () => {
+  const node = await startNode('sqlite');
+  const listed = await commandFor(node).text('--node', node.url, '--json', 'dlq');
+  expect(JSON.parse(listed)).toEqual({ data: [], next_cursor: null });
+  const { json } = commandWith({ dataDir: temporaryFolder() });
+  expect((await json('migrate')).applied).toContain('engine');
+  expect((await json('migrate', 'status')).migrations).toContainEqual({ name: 'engine', state: 'applied' });
 });

@@ -10,13 +10,15 @@ import { appliedMigrations, MIGRATIONS, migrate } from '../../storage/migrate.js
 import { migrateDown } from '../../storage/migrate-down.js';
 import { openDatabase } from '../../storage/open.js';
 import { hasStoreFile, readStoreFile, requireStoreFile } from '../../storage/sqlite/store-file.js';
+import type { GlobalFlags } from '../context.js';
 import { readSettings } from '../environment.js';
+import { note, print, say } from '../output.js';
 import type { CopyFlags } from './store.js';
 
 /** A misspelt setting could point these commands at another store, so it is never passed over in silence. */
 function currentSettings(): Settings {
   const { settings, warnings } = readSettings(['dataDir', 'databaseUrl', 'projection']);
-  for (const warning of warnings) console.error(warning);
+  note(warnings);
   return settings;
 }
 
@@ -25,9 +27,9 @@ async function withDatabase<T>(settings: Settings, work: (database: Database) =>
   return work(database).finally(() => database.close());
 }
 
-export async function migrateUp(): Promise<void> {
+export async function migrateUp({ json }: GlobalFlags): Promise<void> {
   const applied = await withDatabase(currentSettings(), migrate);
-  console.log(applied.length > 0 ? `Applied ${applied.join(', ')}.` : 'The database is up to date.');
+  await say(json, { applied }, applied.length > 0 ? `Applied ${applied.join(', ')}.` : 'The database is up to date.');
 }
 
 async function readApplied(settings: Settings): Promise<string[]> {
@@ -35,20 +37,24 @@ async function readApplied(settings: Settings): Promise<string[]> {
   return hasStoreFile(settings.dataDir) ? readStoreFile(settings.dataDir, appliedMigrations) : [];
 }
 
-export async function showMigrations(): Promise<void> {
+export async function showMigrations({ json }: GlobalFlags): Promise<void> {
   const applied = await readApplied(currentSettings());
   const names = [...applied, ...MIGRATIONS.slice(applied.length).map((migration) => migration.name)];
-  names.forEach((name, index) => {
-    const state =
-      index >= applied.length ? 'pending' : index < MIGRATIONS.length ? 'applied' : 'applied by a later release';
-    console.log(`${String(index + 1).padStart(3)}  ${name.padEnd(12)}  ${state}`);
-  });
+  const migrations = names.map((name, index) => ({
+    name,
+    state: index >= applied.length ? 'pending' : index < MIGRATIONS.length ? 'applied' : 'applied by a later release',
+  }));
+  const lines = migrations.map(
+    ({ name, state }, index) => `${String(index + 1).padStart(3)}  ${name.padEnd(12)}  ${state}`,
+  );
+  await say(json, { migrations }, lines);
 }
 
-export async function undoMigration(): Promise<void> {
+export async function undoMigration({ json }: GlobalFlags): Promise<void> {
   const settings = currentSettings();
   if (!settings.databaseUrl) requireStoreFile(settings.dataDir);
-  console.log(`Undid ${await withDatabase(settings, migrateDown)}.`);
+  const undone = await withDatabase(settings, migrateDown);
+  await say(json, { undone }, `Undid ${undone}.`);
 }
 
 /** Names the files and never prints a key: the output may be kept in a log. */
@@ -66,22 +72,29 @@ async function setUpProjection({ projection }: Settings, tx: Transaction): Promi
   await Projector.start(projection, withinCopy as Database);
 }
 
-export async function copy({ from, to, skip = [] }: CopyFlags): Promise<void> {
+export async function copy({ from, to, skip = [], json }: CopyFlags): Promise<void> {
   const given = currentSettings();
   const { databaseUrl } = parseSettings({ databaseUrl: to ?? given.databaseUrl }, () => '--to');
   if (!databaseUrl) throw new StartupError('Name the PostgreSQL to copy into: set SUREHOOK_DATABASE_URL or pass --to.');
   const settings = { ...given, databaseUrl, dataDir: from ?? given.dataDir };
+  const tables: Record<string, number> = {};
+  const onTable = (name: string, rows: number): void => {
+    tables[name] = rows;
+    // A reader that has gone must not undo the copy.
+    if (rows > 0 && !json) print(`${rows.toLocaleString('en').padStart(13)}  ${name}`).catch(() => undefined);
+  };
   await withDatabase(settings, (target) =>
     copyStore(settings.dataDir, target, {
       skip,
       createTables: (tx) => setUpProjection(settings, tx),
-      onTable: (name, rows) => rows > 0 && console.log(`${rows.toLocaleString('en').padStart(13)}  ${name}`),
+      onTable,
     }),
   );
   const lines = [
-    '\nCopied. Start every node with SUREHOOK_DATABASE_URL and the keys that the store has had:',
+    '',
+    'Copied. Start every node with SUREHOOK_DATABASE_URL and the keys that the store has had:',
     ...describeKeys(settings),
     `${settings.dataDir} keeps its data. Do not serve from it again: what is pending would be sent twice.`,
   ];
-  console.log(lines.join('\n'));
+  await say(json, { tables }, lines);
 }

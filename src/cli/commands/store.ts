@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
+import type { GlobalFlags } from '../context.js';
 
-export interface CopyFlags {
+export interface CopyFlags extends GlobalFlags {
   from?: string;
   to?: string;
   skip?: string[];
@@ -13,15 +14,15 @@ export function addStoreCommands(program: Command): void {
   const migrate = program
     .command('migrate')
     .description('bring the database up to date, as every node does at its start')
-    .action(async () => (await actions()).migrateUp());
+    .action(async () => (await actions()).migrateUp(program.opts()));
   migrate
     .command('status')
     .description('list the migrations, applied and pending')
-    .action(async () => (await actions()).showMigrations());
+    .action(async () => (await actions()).showMigrations(program.opts()));
   migrate
     .command('down')
     .description('undo the newest migration, unless that would lose data')
-    .action(async () => (await actions()).undoMigration());
+    .action(async () => (await actions()).undoMigration(program.opts()));
 
   program
     .command('copy')
@@ -29,5 +30,5 @@ export function addStoreCommands(program: Command): void {
     .option('--from <folder>', 'the data folder (default: SUREHOOK_DATA_DIR)')
     .option('--to <url>', 'the database (default: SUREHOOK_DATABASE_URL)')
     .option('--skip <tables...>', "tables of a projection's that are to stay behind")
-    .action(async (flags: CopyFlags) => (await actions()).copy(flags));
+    .action(async (_, command: Command) => (await actions()).copy(command.optsWithGlobals()));
 }
