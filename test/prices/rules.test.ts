@@ -5,7 +5,7 @@ import { firstKeyAt } from '../../src/common/keys.js';
 import { parseSettings } from '../../src/common/settings.js';
 import { advance, hasLeft, withBand } from '../../src/sources/prices/alert-rules.js';
 import { type Asset, USDC, XLM } from '../../src/sources/prices/assets.js';
-import { issuerProblem } from '../../src/sources/prices/issuer.js';
+import { issuerSchema, verifyChecksum } from '../../src/sources/prices/issuer.js';
 import { Exact, markAbove, markAt } from '../../src/sources/prices/money.js';
 import { type Reading, reprice, statusOf } from '../../src/sources/prices/pricing.js';
 import { ProviderFailure } from '../../src/sources/prices/provider.js';
@@ -92,13 +92,15 @@ test('an alert fires exactly when its rule says so, and then has nothing to do a
   fc.assert(property, SEEDED);
 });
 
-test('any one wrong character of an issuer is noticed', () => {
+test('any one wrong character of an issuer is noticed', async () => {
+  const check = async (issuer: string) => verifyChecksum(issuerSchema.parse(issuer));
   const issuer = USDC.issuer as string;
-  expect(issuerProblem(issuer)).toBeNull();
+  await check(issuer);
   const typos = [...issuer].flatMap((right, at) =>
     [...'ABCDEFGHIJKLMNOPQRSTUVWXYZ234567'.replace(right, '')].map((wrong) => [...issuer].with(at, wrong).join('')),
   );
-  expect(typos.filter((typo) => issuerProblem(typo) === null)).toEqual([]);
+  const verdicts = await Promise.allSettled(typos.map(check));
+  expect(typos.filter((_, i) => verdicts[i].status === 'fulfilled')).toEqual([]);
 });
 
 /** Runs the schedule at default settings, with every call a success, and counts each provider's turns. */

@@ -5,8 +5,9 @@ import { parseId } from '../../common/ids.js';
 import { timeOutput } from '../../common/validation.js';
 import { type Asset, findAsset, MOST_ASSETS, nameOf, readAssets } from '../../sources/prices/assets.js';
 import type { Snapshot } from '../../sources/prices/board.js';
-import { issuerSchema, newAssetSchema } from '../../sources/prices/fields.js';
+import { newAssetSchema } from '../../sources/prices/fields.js';
 import { HISTORY_RANGES, type HistoryRange, readHistory } from '../../sources/prices/history.js';
+import { issuerSchema, verifyChecksum } from '../../sources/prices/issuer.js';
 import { type Price, priceSchema } from '../../sources/prices/price-view.js';
 import { type Call, operation } from '../operation.js';
 import { noInput, noOutput, pageFields, pageOf, toPage } from '../paging.js';
@@ -22,9 +23,13 @@ function pageOfAssets<Item>(
   return toPage(cursor ? assets.filter((asset) => asset.key < cursor) : assets, limit, view);
 }
 
-function namedAsset({ assets }: Snapshot, { params: { code = '' }, input }: Call<{ issuer?: string }>): Asset {
+async function namedAsset(
+  { assets }: Snapshot,
+  { params: { code = '' }, input }: Call<{ issuer?: string }>,
+): Promise<Asset> {
   const asset = findAsset(assets, code, input.issuer);
   if (asset) return asset;
+  await verifyChecksum(input.issuer);
   const name = nameOf({ code: code.slice(0, 100), issuer: input.issuer ?? null });
   throw new SurehookError('not_found', `${name} is not watched. Add it with POST /prices/assets.`);
 }
@@ -94,7 +99,7 @@ export const pricesOperations = {
     output: priceSchema,
     async run(call) {
       const snapshot = await call.services.prices.board.read();
-      return snapshot.jsonOf(namedAsset(snapshot, call)) as unknown as Price;
+      return snapshot.jsonOf(await namedAsset(snapshot, call)) as unknown as Price;
     },
   }),
 
@@ -112,7 +117,7 @@ export const pricesOperations = {
     output: z.object({ step_seconds: z.int(), series: z.array(z.object({ at: timeOutput, price_usd: z.string() })) }),
     async run(call) {
       const { prices, platform } = call.services;
-      const { key } = namedAsset(await prices.board.read(), call);
+      const { key } = await namedAsset(await prices.board.read(), call);
       const { stepSeconds, points } = await readHistory(platform.database, key, call.input.range, platform.clock.now());
       return { step_seconds: stepSeconds, series: points.map(({ at, price_usd }) => ({ at: isoTime(at), price_usd })) };
     },

@@ -10,6 +10,7 @@ import { listAlertEdges, lockAlertsOutside, saveAlerts } from '../../storage/pri
 import { lockPricing } from '../../storage/price-store.js';
 import { advance, hasLeft, withBand } from './alert-rules.js';
 import { findAsset, identityOf, nameOf, readAssets } from './assets.js';
+import { verifyChecksum } from './issuer.js';
 import { Exact, markAt } from './money.js';
 import type { Writer } from './polling.js';
 import { freshPrice, type Pricing, type Quote } from './pricing.js';
@@ -55,6 +56,7 @@ export class Alerts {
     if (tenant === SYSTEM_TENANT) throw fieldError('forbidden', 'tenant', '"system" is kept for operational events');
     const asset = findAsset(await readAssets(database), code, issuer);
     if (!asset) {
+      await verifyChecksum(issuer);
       throw invalid('asset_code', `${nameOf({ code, issuer })} is not watched. Add it with POST /prices/assets.`);
     }
     const price = freshPrice(asset.pricing, clock.now());

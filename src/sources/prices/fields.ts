@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { checkedString, nameSchema } from '../../common/validation.js';
-import { issuerProblem } from './issuer.js';
+import { nameSchema } from '../../common/validation.js';
+import { issuerSchema } from './issuer.js';
 import { MOST_DIGITS, positiveAmount } from './money.js';
 
 const NOT_A_THRESHOLD = `must be a number above 0, such as "0.25", with at most ${MOST_DIGITS} digits on each side of the point`;
@@ -11,13 +11,6 @@ const codeSchema = z
   .string()
   .trim()
   .regex(/^[A-Za-z0-9]{1,12}$/, 'must be 1 to 12 letters and digits, such as "XLM"');
-
-/** An empty one, as a form or a query sends it, is none. */
-export const issuerSchema = z
-  .string()
-  .trim()
-  .pipe(checkedString((address) => (address ? issuerProblem(address) : null)))
-  .describe('The Stellar account that issues it.');
 
 export const alertTypeSchema = z.enum(['above', 'below', 'change_pct']);
 

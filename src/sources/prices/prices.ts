@@ -7,6 +7,7 @@ import { Alerts } from './alerts.js';
 import { type Asset, completeListing, isSameAsset, MOST_ASSETS, type NewAsset, nameOf, readAssets } from './assets.js';
 import { Board } from './board.js';
 import { Circuits } from './circuits.js';
+import { verifyChecksum } from './issuer.js';
 import { Poller } from './poller.js';
 import { readPolling } from './polling.js';
 import type { Provider } from './provider.js';
@@ -47,6 +48,7 @@ export class Prices {
 
   async watch(fields: NewAsset): Promise<Asset> {
     const { database, keys, hints } = this.core.platform;
+    await verifyChecksum(fields.issuer);
     const asset = { ...completeListing(fields), key: keys.next(), pricing: null };
     const { key, code, coingecko_id, coinmarketcap_id } = asset;
     if (!this.providers.some((provider) => provider.covers(asset))) {

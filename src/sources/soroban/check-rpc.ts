@@ -1,5 +1,6 @@
 import { SECOND, systemClock } from '../../common/clock.js';
 import { messageOf } from '../../common/errors.js';
+import { loadXdr, type Xdr } from '../xdr.js';
 import { Decoder } from './decoder.js';
 import type { RawEvent } from './feed.js';
 import { rpcUrlProblem } from './fields.js';
@@ -7,7 +8,6 @@ import { GetEventsFeed } from './get-events.js';
 import { completedLedger, endOfLedger } from './position.js';
 import { RpcClient } from './rpc-client.js';
 import { contractProblem } from './topics.js';
-import { loadXdr, type Xdr } from './xdr.js';
 
 export interface RpcCheck {
   name: string;

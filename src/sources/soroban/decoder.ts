@@ -6,13 +6,13 @@ import { KIB, MAX_EVENT_BYTES, MAX_EVENT_DEPTH, MIB } from '../../common/limits.
 import { eventTypeProblem } from '../../common/names.js';
 import type { ChainDeadLetterRow } from '../../storage/chain-dead-letter-store.js';
 import type { NewEvent } from '../../storage/commit.js';
+import { type ScVal, typeOf, type Xdr } from '../xdr.js';
 import type { RawEvent } from './feed.js';
 import type { SourceSettings } from './fields.js';
 import { ledgerOf } from './position.js';
 import type { ChainEventData } from './projection.js';
 import { isText, type Readable, toReadable } from './readable.js';
 import { matchesTopics } from './topics.js';
-import { type ScVal, typeOf, type Xdr } from './xdr.js';
 
 export type Problem = Pick<ChainDeadLetterRow, 'reason' | 'error'>;
 

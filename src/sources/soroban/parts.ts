@@ -4,14 +4,12 @@ import type { Key } from '../../common/keys.js';
 import type { Publisher } from '../../events/publisher.js';
 import type { Projector } from './projector.js';
 import type { RpcClient } from './rpc-client.js';
-import type { Xdr } from './xdr.js';
 
 /** What all of a node's sources share. */
 export interface SorobanParts {
   platform: Platform;
   publisher: Publisher;
   projector: Projector | undefined;
-  xdr(): Promise<Xdr>;
   connect(url: string, signal?: AbortSignal): RpcClient;
 }
 

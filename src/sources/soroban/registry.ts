@@ -2,6 +2,7 @@ import { conflict, invalid, notFound } from '../../common/errors.js';
 import type { Key } from '../../common/keys.js';
 import { MASK } from '../../endpoints/changes.js';
 import { deleteRescans, deleteSource, insertSource, listRescans, type SourceRow } from '../../storage/source-store.js';
+import { loadXdr } from '../xdr.js';
 import { NetworkReset, WrongNetwork } from './chain.js';
 import {
   DEFAULT_POLL_MS,
@@ -115,7 +116,7 @@ export class SourceRegistry {
   }
 
   private async check({ contract_ids = [], topics }: SourceChanges): Promise<void> {
-    const xdr = await this.parts.xdr();
+    const xdr = await loadXdr();
     contract_ids.forEach((id, i) => {
       const problem = contractProblem(id, xdr);
       if (problem) throw invalid(`contract_ids.${i}`, problem);

@@ -10,7 +10,6 @@ import { SourceRegistry } from './registry.js';
 import { Repairs } from './repairs.js';
 import { type Holds, RpcClient } from './rpc-client.js';
 import { reportOn } from './status.js';
-import { loadXdr, type Xdr } from './xdr.js';
 
 /** Turns the events of Soroban contracts into published events and the user's own tables, exactly once. */
 export class Soroban {
@@ -24,12 +23,10 @@ export class Soroban {
     private readonly projection: Projection | undefined,
   ) {
     const holds: Holds = new Map();
-    let xdr: Promise<Xdr> | undefined;
     this.parts = {
       platform,
       publisher,
       projector: undefined,
-      xdr: () => (xdr ??= loadXdr()),
       connect: (url, signal) => new RpcClient(url, { clock: platform.clock, holds }, signal),
     };
     this.registry = new SourceRegistry(this.parts);

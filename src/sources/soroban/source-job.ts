@@ -3,6 +3,7 @@ import type { Term } from '../../cluster/leases.js';
 import type { Key } from '../../common/keys.js';
 import type { Job } from '../../common/supervisor.js';
 import { findSource, type SourceRow } from '../../storage/source-store.js';
+import { loadXdr } from '../xdr.js';
 import { Decoder } from './decoder.js';
 import { Follower } from './follower.js';
 import { type SorobanParts, sourceId } from './parts.js';
@@ -23,7 +24,7 @@ async function work(parts: SorobanParts, key: Key, term: Term): Promise<void> {
   const source = await findSource(parts.platform.database, key);
   if (!source || !canWorkOn(parts, source)) return;
   const shift = new Shift(parts, source, term);
-  const xdr = await parts.xdr();
+  const xdr = await loadXdr();
   const decoder = new Decoder(xdr, source.tenant, shift.settings);
   // A dead letter was wanted when it came, whatever the topics are now.
   const duties = [() => runReplays(shift, new Decoder(xdr, source.tenant, { ...shift.settings, topics: [] }))];

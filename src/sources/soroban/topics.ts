@@ -1,7 +1,7 @@
 import { invalid } from '../../common/errors.js';
+import type { Xdr } from '../xdr.js';
 import type { TopicPattern } from './fields.js';
 import type { Readable } from './readable.js';
-import type { Xdr } from './xdr.js';
 
 const LIKE_ADDRESS = /^[GCMBL][A-Z0-9]{49,}$/i;
 const HEX = /^[0-9a-f]+$/;
