@@ -37,7 +37,7 @@ const FAULTS: [string, Interceptor, RegExp][] = [
   ['no events field', tampering((page) => delete page.events), /malformed at events/],
   [
     'events out of order',
-    tampering((page) => page.events.unshift({ ...page.events[0], id: eventId(1002) })),
+    tampering((page) => page.events.unshift({ ...page.events[0], id: eventId(page.latestLedger, 9) })),
     /order|malf/,
   ],
   [
@@ -47,16 +47,20 @@ const FAULTS: [string, Interceptor, RegExp][] = [
   ],
 ];
 
-test.each(FAULTS)('%s from the RPC moves nothing', async (_, fault, error) => {
+test('a faulty answer from the RPC moves nothing', async () => {
   const { node, rpc, chain, source, caughtUp } = await startScene('sqlite');
-  const { cursor } = await source.get();
-  rpc.intercept = fault;
-  const ids = chain.closeLedger(payments(2));
-  await source.until({ last_error: expect.stringMatching(error), cursor, gaps: [] });
-  expect(await publishedIds(node)).toEqual([]);
-  rpc.intercept = undefined;
-  expect(await caughtUp()).toMatchObject({ last_error: null });
-  expect(await publishedIds(node)).toEqual(ids);
+  const ids: string[] = [];
+  for (const [name, fault, error] of FAULTS) {
+    const { cursor } = await source.get();
+    rpc.intercept = fault;
+    const held = chain.closeLedger(payments(2));
+    await source.until({ last_error: expect.stringMatching(error), cursor, gaps: [] });
+    expect(await publishedIds(node), name).toEqual(ids);
+    rpc.intercept = undefined;
+    expect(await caughtUp(), name).toMatchObject({ last_error: null });
+    ids.push(...held);
+    expect(await publishedIds(node), name).toEqual(ids);
+  }
 });
 
 test('Retry-After is honoured, also across a change of the source', async () => {
@@ -106,6 +110,7 @@ test('an RPC that answers but shows no new ledger stalls the source', async () =
   const clock = movableClock();
   const { node, rpc, chain, source, caughtUp } = await startScene('sqlite', { engine: { clock } });
   clock.advance(2 * MINUTE);
+  node.engine.services.platform.hints.announce('sources');
   await source.until({ state: 'stalled', last_error: expect.stringContaining('no ledger after 1000') });
   await morePolls(rpc);
   expect(await source.get()).toMatchObject({ state: 'stalled' });
