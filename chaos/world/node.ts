@@ -82,7 +82,7 @@ export class Node {
     const { command, dir, env } = this.options;
     const ready = /listening on http:\/\/127\.0\.0\.1:(\d+)"/;
     const options = { cwd: dir, env: { ...env, ...this.clock.env, SUREHOOK_PORT: '0' }, ready };
-    const launched = await launch(process.execPath, ['--enable-source-maps', command, 'serve'], options);
+    const launched = await launch(process.execPath, [command, 'serve'], options);
     this.running = { ...launched, port: Number(ready.exec(launched.output())?.[1]) };
     void launched.exited.then((code) => {
       this.clock.cleanUpAfter(launched.pid);
