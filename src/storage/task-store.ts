@@ -24,7 +24,3 @@ export function lockTask({ db }: Transaction, key: Key): Promise<TaskRow | undef
 export async function saveTask({ db }: Transaction, { key, progress, done, finished_at }: TaskRow): Promise<void> {
   await db.updateTable('tasks').set({ progress, done, finished_at }).where('key', '=', key).execute();
 }
-
-export async function deleteTasksFinishedBefore({ db }: Session, time: number): Promise<void> {
-  await db.deleteFrom('tasks').where('finished_at', '<', time).execute();
-}

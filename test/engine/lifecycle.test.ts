@@ -3,6 +3,7 @@ import type { ServerResponse } from 'node:http';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { createStore, STORES, spawnNode, startNode, temporaryFolder } from '../support/node.js';
+import { query } from '../support/postgres.js';
 import { startReceiver } from '../support/receiver.js';
 
 describe.each(STORES)('a process on %s', (name) => {
@@ -72,6 +73,23 @@ test.runIf(STORES.includes('postgres'))('PostgreSQL needs both keys to be set', 
   const store = await createStore('postgres');
   await expect(startNode(store, { apiKey: undefined })).rejects.toThrow(/SUREHOOK_API_KEY is required/);
   await expect(startNode(store, { encryptionKey: undefined })).rejects.toThrow(/SUREHOOK_ENCRYPTION_KEY is required/);
+});
+
+test.runIf(STORES.includes('postgres'))('writes wait for the disk where synchronous_commit is off', async () => {
+  const databaseUrl = `${(await createStore('postgres')).databaseUrl}?options=-c%20synchronous_commit%3Doff`;
+  const node = await startNode({ databaseUrl });
+  await query(
+    databaseUrl,
+    `create table seen (setting text);
+     create function note() returns trigger language plpgsql as
+       $$ begin insert into public.seen values (current_setting('synchronous_commit')); return null; end $$;
+     create constraint trigger note after insert on surehook.events initially deferred for each row execute function note();
+     create constraint trigger note after insert on surehook.endpoints initially deferred for each row execute function note()`,
+  );
+  await node.publish();
+  await node.createEndpoint({ url: 'http://127.0.0.1:9/' });
+  expect(await query(databaseUrl, 'show synchronous_commit')).toEqual([{ synchronous_commit: 'off' }]);
+  expect(await query(databaseUrl, 'select setting from seen')).toEqual([{ setting: 'on' }, { setting: 'on' }]);
 });
 
 test('a port that is taken stops the start, and leaves the store free', async () => {

@@ -4,6 +4,9 @@ import { ERASED_TENANT, State } from '../schema.js';
 const IS_PENDING = `s.state between ${State.fresh} and ${State.blocked}`;
 const IS_INLINE = `(s.was_attempts = 0 and s.state = ${State.delivered} and length(s.record) <= ${INLINE_RECORD_LENGTH})`;
 
+/** After `select`: has this transaction wait for the disk, even on a server that is set not to. */
+export const WAIT_FOR_DISK = `set_config('synchronous_commit', 'on', true) where current_setting('synchronous_commit') = 'off'`;
+
 const INSERT_EVENTS = `
   insert into surehook.events (key, tenant, type, idempotency_key, ordering_key, data)
   select e.key, e.tenant, e.type, e.idempotency_key, e.ordering_key, substring(p_data from e.start for e.size)
@@ -31,6 +34,7 @@ declare
   first_place bigint;
   settled int;
 begin
+  perform ${WAIT_FOR_DISK};
   select value into routing_version from surehook.sequences where name = 'routing_version';
   if p_node is not null then
     perform from surehook.nodes where id = p_node and epoch = p_epoch for key share;

@@ -6,6 +6,7 @@ import type { Logger } from '../../common/logger.js';
 import { type Database, type Transaction, transact } from '../database.js';
 import { createQueryBuilder, type QueryAnswer, readInteger } from '../query-builder.js';
 import { callCommit } from './commit-call.js';
+import { WAIT_FOR_DISK } from './commit-function.js';
 
 /** A `pg` client or pool. */
 export interface Queryable {
@@ -14,7 +15,8 @@ export interface Queryable {
 
 const CONTROL_CONNECTIONS = 3;
 /** Shorter than a node's lease, so a frozen node's locks are gone before others need them. */
-const BEGIN = "begin isolation level read committed; set local idle_in_transaction_session_timeout = '8s'";
+const BEGIN = `begin isolation level read committed; set local idle_in_transaction_session_timeout = '8s';
+  select ${WAIT_FOR_DISK}`;
 /** Lost connections, rollbacks, lack of resources, shutdowns, I/O errors, a standby, refused logins and lock waits. */
 const TRANSIENT_STATE = /^(08|40|53|57|58|25006|25P03|28|3D000|55P03)/;
 
