@@ -9,7 +9,7 @@ import { COMMAND, STORES } from '../support/node.js';
 import { isInstalled } from '../support/servers.js';
 
 const SHORT_RUNS = {
-  sqlite: { seed: 213, faults: 6 },
+  sqlite: { seed: 10303, faults: 6 },
   postgres: { seed: 4752, faults: 7 },
 };
 
