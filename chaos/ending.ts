@@ -8,19 +8,24 @@ import type { World } from './world/world.js';
 
 /** Work counts as stuck once nothing has moved for this long. It outlasts a lease, and a circuit's first probes. */
 const PATIENCE_MS = 60_000;
+/** A busy machine can need this long to work off what the faults held back. */
+const LONGEST_WAIT_MS = 10 * PATIENCE_MS;
 const PROJECTED = 'select event_id from applied order by place';
 
 /** Waits until the sources are read and nothing is pending, or nothing moves any more. The checker tells which. */
 async function drain({ api, chain, market, outbox }: Load, { arrivals }: Recording): Promise<void> {
   const sources = [() => chain.isRead(), () => market.hasPeaked(), () => outbox?.isDrained() ?? true];
-  await Promise.all(sources.map((isDone) => waitUntil(isDone, PATIENCE_MS, 500)));
-  const since = Date.now();
-  const isStill = (): boolean => Date.now() - Math.max(since, arrivals.at(-1)?.at ?? 0) > PATIENCE_MS;
+  const finish = (isDone: () => unknown): Promise<boolean> => {
+    const since = Date.now();
+    const isStill = (): boolean => Date.now() - Math.max(since, arrivals.at(-1)?.at ?? 0) > PATIENCE_MS;
+    return waitUntil(() => isStill() || isDone(), LONGEST_WAIT_MS, 500);
+  };
   const isEmpty = async (): Promise<boolean> => {
     const page = await api.must('GET', '/webhooks/deliveries?status=pending&limit=1');
     return page.data.length === 0 && page.next_cursor === null;
   };
-  await waitUntil(() => isStill() || isEmpty(), 4 * PATIENCE_MS, 250);
+  await Promise.all(sources.map(finish));
+  await finish(isEmpty);
 }
 
 async function readProjected({ postgres, dataDir }: World): Promise<string[]> {
