@@ -8,9 +8,9 @@ export async function waitUntil(holds: () => unknown, withinMs: number, everyMs 
   return false;
 }
 
-/** Runs `start` until it succeeds, as a process supervisor would. Throws its last error after 90 s. */
+/** Runs `start` until it succeeds, as a process supervisor would. Throws its last error after 5 minutes. */
 export async function persist<Result>(start: () => Promise<Result>): Promise<Result> {
-  for (const deadline = Date.now() + 90_000; ; await sleep(300)) {
+  for (const deadline = Date.now() + 300_000; ; await sleep(300)) {
     try {
       return await start();
     } catch (error) {

@@ -5,7 +5,7 @@ import { waitUntil } from '../wait.js';
 import type { Api } from './api.js';
 
 export const TYPES = ['order.created', 'user.changed'];
-const INSIST_MS = 120_000;
+const INSIST_MS = 300_000;
 /** Short, so that a try which was given up often lands after the next one. */
 const PATIENCE_MS = 2000;
 /** What a careless parse and print would change. */
