@@ -72,10 +72,9 @@ async function checkSqlite(settings: Settings, contacts: Contacts): Promise<Chec
 async function checkPostgres(settings: Settings, contacts: Contacts): Promise<Check[]> {
   const database = await openDatabase(settings, await createLogger('silent'));
   try {
-    const { version, isStandby, unsafeSettings } = await readServerFacts(database);
-    const risks = unsafeSettings.map((name): Check => {
-      return { name: 'Database', status: 'warning', detail: `${name} is off, so a crash can lose accepted events.` };
-    });
+    const { version, isStandby, isFsyncOff } = await readServerFacts(database);
+    const detail = 'fsync is off, so a crash can lose accepted events.';
+    const risks: Check[] = isFsyncOff ? [{ name: 'Database', status: 'warning', detail }] : [];
     const what = `PostgreSQL ${version}${isStandby ? ' is a standby. Name the primary' : ''}.`;
     return [verdict('Database', !isStandby, what), ...risks, ...(await checkContents(settings, database, contacts))];
   } finally {
