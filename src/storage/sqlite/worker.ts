@@ -16,8 +16,8 @@ const PRAGMAS = [
   'auto_vacuum = incremental',
   'journal_mode = wal',
   'synchronous = full',
-  // A longer log lets a page that changes often be copied back once.
-  'wal_autocheckpoint = 8000',
+  // Writes wait while the log is copied back. A longer one gains no speed, and makes that wait longer.
+  'wal_autocheckpoint = 2000',
   'journal_size_limit = 67108864',
   'cache_size = -24000',
   'temp_store = memory',
