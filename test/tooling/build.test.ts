@@ -1,14 +1,18 @@
-import { cpSync, existsSync, readdirSync, readFileSync, rmSync, statSync, symlinkSync } from 'node:fs';
+import { cpSync, existsSync, readdirSync, readFileSync, statSync, symlinkSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { expect, it, onTestFinished } from 'vitest';
 import { launch } from '../support/servers.js';
 import { createProject } from './project.js';
 
+const EMPTY_ENTRIES = Object.fromEntries(
+  ['cli/main', 'index', 'client/index', 'storage/sqlite/worker'].map((entry) => [`src/${entry}.ts`, '']),
+);
+
 it('builds only what is stale, and removes what has no source', () => {
   const { path, write, run } = createProject({
+    ...EMPTY_ENTRIES,
     'package.json': '{"type": "module"}',
     'src/index.ts': "export * from './title.js';",
-    'src/client/index.ts': 'export const gone: number = 1;',
     'src/title.ts': "export const title = 'first';",
     'dashboard/vite.config.ts': 'export default {};',
     'dashboard/index.html': '<script type="module" src="./main.ts"></script>',
@@ -18,12 +22,11 @@ it('builds only what is stale, and removes what has no source', () => {
   const writtenAt = () => ['dist/index.js', 'dist/dashboard/index.html'].map((file) => statSync(path(file)).mtimeMs);
   const bundles = () => readdirSync(path('dist/dashboard/assets')).map((file) => `dist/dashboard/assets/${file}`);
   build();
-  expect(existsSync(path('dist/client/index.js'))).toBe(true);
   const first = writtenAt();
 
-  rmSync(path('src/client/index.ts'));
+  write('dist/chunks/former.js', '');
   build();
-  expect(existsSync(path('dist/client/index.js'))).toBe(false);
+  expect(existsSync(path('dist/chunks/former.js'))).toBe(false);
   expect(writtenAt()).toEqual(first);
   expect(bundles()).toHaveLength(1);
 
@@ -36,6 +39,7 @@ it('builds only what is stale, and removes what has no source', () => {
 it('`npm start` builds, passes on arguments and signals, and leaves a linked node_modules alone', async () => {
   const { scripts } = JSON.parse(readFileSync('package.json', 'utf8'));
   const { root, path } = createProject({
+    ...EMPTY_ENTRIES,
     'package.json': JSON.stringify({ type: 'module', scripts }),
     'src/cli/main.ts': `
       process.on('SIGTERM', () => process.exit(7));
