@@ -16,7 +16,7 @@ import type { LaneContext } from './lane-context.js';
 
 type Write = (tx: Transaction) => Promise<void>;
 
-const WHY_DISABLED = { gone: 'it answered 410 Gone', circuit_open: 'its circuit has been open for five days' };
+const WHY_DISABLED = { gone: 'it answered that it is gone', circuit_open: 'its circuit has been open for five days' };
 
 /** Draws conclusions about an endpoint from its answers, and stores each together with its operational event. */
 export class EndpointHealth {
@@ -40,7 +40,8 @@ export class EndpointHealth {
   observe(event: Key, url: string, answer: Answer, isProbe: boolean, now: number): void {
     const { circuit } = this;
     const { random } = this.context.platform;
-    if (answer.status === GONE) {
+    // Discord restricts those who go on calling a webhook that has answered 404.
+    if (answer.status === GONE || (answer.status === 404 && this.lane.endpoint.settings.format === 'discord')) {
       this.disable(url, 'gone');
       return;
     }

@@ -62,9 +62,7 @@ export class Flights {
   reserve(delivery: PendingDelivery): boolean {
     const { scheduler } = this.context;
     const share = !this.isMoving ? Share.stuck : this.count === 0 ? Share.first : Share.moving;
-    if (scheduler.capacity.tryTake(this.lane.endpoint.tenant, unitsFor(delivery.size), share)) return true;
-    scheduler.starve(this.lane);
-    return false;
+    return scheduler.reserve(this.lane, unitsFor(delivery.size), share);
   }
 
   start(delivery: PendingDelivery): void {

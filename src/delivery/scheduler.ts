@@ -1,5 +1,5 @@
 import { FairQueue } from '../common/queues.js';
-import { Capacity } from './capacity.js';
+import { Capacity, Share } from './capacity.js';
 import type { Lane } from './lane.js';
 import type { DeliveryParts } from './lane-context.js';
 
@@ -10,14 +10,18 @@ const OLDEST_SETTINGS_MS = 900;
 const REFRESH_AFTER_MS = 400;
 /** Past this, the database is not keeping up, and more requests would only be sent again after a crash. */
 const MAX_UNSETTLED = 20_000;
-const RECHECK_MS = 25;
+const RECHECK_MS = 20;
+/** Lanes that are not moving start one request in this time, all together, so that theirs never time out in a heap. */
+const PACE_MS = 4;
+const PACED_BURST = 64;
 
 /** Starts requests: tenants take turns, and within a tenant its lanes. */
 export class Scheduler {
-  readonly capacity = new Capacity();
+  private readonly capacity = new Capacity();
   private readonly ready = new FairQueue<Lane>();
   private readonly starved = new Set<Lane>();
-  private hasFreedCapacity = false;
+  private mayHaveRoom = false;
+  private pacedUntil = 0;
   private isScheduled = false;
   private isRefreshing = false;
   private recheck: NodeJS.Timeout | undefined;
@@ -31,15 +35,24 @@ export class Scheduler {
     this.schedule();
   }
 
-  /** The lane is tried again once some capacity has been given back. */
-  starve(lane: Lane): void {
+  /** Takes capacity for one request. If there is none, the lane is tried again when there may be. */
+  reserve(lane: Lane, units: number, share: Share): boolean {
+    const isPaced = share === Share.stuck;
+    const now = isPaced ? this.parts.platform.clock.monotonic() : 0;
+    if (isPaced && this.pacedUntil > now + PACED_BURST * PACE_MS) {
+      this.mayHaveRoom = true;
+    } else if (this.capacity.tryTake(lane.endpoint.tenant, units, share)) {
+      if (isPaced) this.pacedUntil = Math.max(this.pacedUntil, now) + PACE_MS;
+      return true;
+    }
     this.starved.add(lane);
-    if (this.hasFreedCapacity) this.recheckSoon();
+    if (this.mayHaveRoom) this.recheckSoon();
+    return false;
   }
 
   giveBack(tenant: string, units: number): void {
     this.capacity.giveBack(tenant, units);
-    this.hasFreedCapacity = true;
+    this.mayHaveRoom = true;
     if (this.starved.size > 0) this.recheckSoon();
   }
 
@@ -84,8 +97,8 @@ export class Scheduler {
   private recheckSoon(): void {
     this.recheck ??= setTimeout(() => {
       this.recheck = undefined;
-      if (this.hasFreedCapacity) {
-        this.hasFreedCapacity = false;
+      if (this.mayHaveRoom) {
+        this.mayHaveRoom = false;
         for (const lane of this.starved) this.enqueue(lane);
         this.starved.clear();
       }

@@ -66,6 +66,17 @@ describe.each(STORES)('flow control on %s', (store) => {
     expect(receiver.requests).toHaveLength(2);
   });
 
+  test('a 404 disables a Discord endpoint, and no other', async () => {
+    const [node, receiver] = [await startNode(store), await startReceiver(() => 404)];
+    for (const format of ['json', 'discord'])
+      await node.createEndpoint({ url: receiver.url, format, retry: { max_attempts: 1 } });
+    await node.publish();
+    await node.waitForDeliveries('status=dead_letter', 2);
+    await expect
+      .poll(() => node.all('/webhooks/endpoints'))
+      .toMatchObject([{ status: 'disabled' }, { status: 'active' }]);
+  });
+
   test('an endpoint that has been disabled for the retention period gets no deliveries', async () => {
     const node = await startNode(store, { retentionDays: 1 / 86_400 });
     await node.createEndpoint({ url: 'http://127.0.0.1:9/', status: 'disabled' });

@@ -16,9 +16,11 @@ export interface Queryable {
 const CONTROL_CONNECTIONS = 3;
 /** Shorter than a node's lease, so a frozen node's locks are gone before others need them. */
 const BEGIN = `begin isolation level read committed; set local idle_in_transaction_session_timeout = '8s';
-  select ${WAIT_FOR_DISK}`;
+  set local statement_timeout = '30s'; select ${WAIT_FOR_DISK}`;
 /** Lost connections, rollbacks, lack of resources, shutdowns, I/O errors, a standby, refused logins and lock waits. */
 const TRANSIENT_STATE = /^(08|40|53|57|58|25006|25P03|28|3D000|55P03)/;
+
+const CONNECTION_ENDED = /^(08|57P|25P03)/;
 
 const OUR_TYPES = new pg.TypeOverrides();
 OUR_TYPES.setTypeParser(pg.types.builtins.INT8, readInteger);
@@ -30,10 +32,11 @@ function translate(error: unknown): unknown {
   return isTransient ? unavailable(`The database is unavailable (${code ?? messageOf(error)}).`, error) : error;
 }
 
-export function sessionOn(client: Queryable): Omit<Transaction, 'afterCommit'> {
-  async function run(text: string, values?: readonly unknown[], types?: pg.CustomTypesConfig): Promise<QueryAnswer> {
+/** With `commitName`, the commit's statement stays prepared on each connection. */
+export function sessionOn(client: Queryable, commitName?: string): Omit<Transaction, 'afterCommit'> {
+  async function run(text: string, values?: readonly unknown[], more?: Partial<pg.QueryConfig>): Promise<QueryAnswer> {
     try {
-      const { rows = [], rowCount } = await client.query({ text, values: values as unknown[], types });
+      const { rows = [], rowCount } = await client.query({ text, values: values as unknown[], ...more });
       return { rows, changes: rowCount ?? 0 };
     } catch (error) {
       throw translate(error);
@@ -41,8 +44,9 @@ export function sessionOn(client: Queryable): Omit<Transaction, 'afterCommit'> {
   }
   return {
     dialect: 'postgres',
-    db: createQueryBuilder('postgres', (query) => run(query.sql, query.parameters, OUR_TYPES)),
-    commit: (commit) => callCommit((sql, parameters) => run(sql, parameters, OUR_TYPES), commit),
+    db: createQueryBuilder('postgres', (query) => run(query.sql, query.parameters, { types: OUR_TYPES })),
+    commit: (commit) =>
+      callCommit((sql, parameters) => run(sql, parameters, { types: OUR_TYPES, name: commitName }), commit),
     query: async (sql, params) => (await run(sql, params)).rows,
   };
 }
@@ -79,7 +83,9 @@ async function transactOn<T>(pool: pg.Pool, work: (tx: Transaction) => Promise<T
       try {
         return await client.query(config);
       } catch (error) {
-        isBroken = (error as pg.DatabaseError).severity !== 'ERROR';
+        // `severity` is in the server's language, so only its presence tells anything.
+        const { severity, code = '' } = error as pg.DatabaseError;
+        isBroken = !severity || CONNECTION_ENDED.test(code);
         throw error;
       }
     },
@@ -89,6 +95,15 @@ async function transactOn<T>(pool: pg.Pool, work: (tx: Transaction) => Promise<T
   } finally {
     client.release(isBroken);
   }
+}
+
+/** A pooler greets a client with a process id of its own making. Prepared statements do not last behind one. */
+async function describeServer(pool: pg.Pool): Promise<{ encoding: string; isPooled: boolean }> {
+  const client = await pool.connect();
+  const { rows } = await client
+    .query("select current_setting('server_encoding') as encoding, pg_backend_pid() as pid")
+    .finally(() => client.release());
+  return { encoding: rows[0].encoding, isPooled: rows[0].pid !== (client as { processID?: number }).processID };
 }
 
 export async function openPostgres(url: string, poolSize: number, log: Logger): Promise<Database> {
@@ -106,16 +121,18 @@ export async function openPostgres(url: string, poolSize: number, log: Logger): 
     closed ??= Promise.race([ended(), delay(1000, undefined, { ref: false })]).then(dropConnections);
     return closed;
   };
+  let commitName: string | undefined;
   try {
-    const { rows } = await pool.query('show server_encoding');
-    if (rows[0].server_encoding !== 'UTF8') throw new Error('the database must have the encoding UTF8');
+    const { encoding, isPooled } = await describeServer(pool);
+    if (encoding !== 'UTF8') throw new Error('the database must have the encoding UTF8');
+    if (!isPooled) commitName = 'surehook_commit';
   } catch (error) {
     await close();
     throw new StartupError(`Cannot use the PostgreSQL of SUREHOOK_DATABASE_URL: ${messageOf(error)}`);
   }
   return {
     ...sessionOn(pool),
-    control: { ...sessionOn(controlPool), transaction: (work) => transactOn(controlPool, work) },
+    control: { ...sessionOn(controlPool, commitName), transaction: (work) => transactOn(controlPool, work) },
     transaction: (work) => transactOn(pool, work),
     dropConnections,
     close,
