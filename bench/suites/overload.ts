@@ -50,7 +50,7 @@ async function measureOverload({ surehook, client, sink }: Stage, { scale }: Opt
       'takes events/s': figure((calm * BATCH) / 2),
       'offered events/s': figure((requests.length * BATCH) / seconds),
       '202 / 503 / other': `${counts.accepted - calm} / ${counts.refused} / ${counts.failed}`,
-      'accepted and lost': counts.accepted * BATCH - received,
+      'events accepted / delivered': `${counts.accepted * BATCH} / ${received}`,
       'publish afterwards ms': figure(afterwards.median, 1),
       'peak RSS MB': figure(peak),
       [`under ${GOAL_MB} MB`]: verdict(peak < GOAL_MB),
