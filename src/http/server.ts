@@ -1,7 +1,6 @@
 import { once } from 'node:events';
 import { createServer, type Server, STATUS_CODES } from 'node:http';
-import type { AddressInfo } from 'node:net';
-import type { Duplex } from 'node:stream';
+import type { AddressInfo, Socket } from 'node:net';
 import type { Services } from '../api/services.js';
 import { SECOND } from '../common/clock.js';
 import { messageOf, StartupError, SurehookError } from '../common/errors.js';
@@ -16,8 +15,9 @@ const LIMITS = {
   keepAliveTimeout: 75 * SECOND,
 };
 
-function refuseMalformed({ code }: NodeJS.ErrnoException, socket: Duplex): void {
-  if (!socket.writable || code === 'ECONNRESET') return void socket.destroy();
+function refuseMalformed({ code }: NodeJS.ErrnoException, socket: Socket): void {
+  // On a connection that has not been used, an answer would pass for that of the request which is just being sent.
+  if (!socket.writable || code === 'ECONNRESET' || socket.bytesRead === 0) return void socket.destroy();
   const error =
     code === 'ERR_HTTP_REQUEST_TIMEOUT'
       ? new SurehookError('request_timeout', 'The request did not arrive in time.')
@@ -39,7 +39,7 @@ export class HttpServer {
       if (services.platform.membership.isDraining) response.setHeader('connection', 'close');
       route(request, response);
     });
-    this.server.on('clientError', refuseMalformed);
+    this.server.on('clientError', (error, socket) => refuseMalformed(error, socket as Socket));
   }
 
   /** Gives the URL at which it listens. */

@@ -8,6 +8,7 @@ test('under a small heap, oversized, too deep and slow requests are refused, and
   const slow = connect(Number(new URL(node.url).port), '127.0.0.1');
   slow.write('POST /api/v1/events HTTP/1.1\r\nhost: x\r\n');
   const slowAnswer = text(slow);
+  const unusedAnswer = text(connect(Number(new URL(node.url).port), '127.0.0.1'));
 
   const hostile: [string, string, number][] = [
     ['/events', `{"type":"a","data":${'{"a":'.repeat(200_000)}`, 400],
@@ -25,6 +26,7 @@ test('under a small heap, oversized, too deep and slow requests are refused, and
     ).toEqual([status, status, status]);
   }
   expect(await slowAnswer).toMatch(/^HTTP\/1.1 408.*"request_timeout"/s);
+  expect(await unusedAnswer).toBe('');
   expect(await node.publish()).toMatchObject({ duplicate: false });
   expect(await node.all('/events')).toHaveLength(1);
 });
