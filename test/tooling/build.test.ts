@@ -41,6 +41,8 @@ it('`npm start` builds, passes on arguments and signals, and leaves a linked nod
   const { root, path } = createProject({
     ...EMPTY_ENTRIES,
     'package.json': JSON.stringify({ type: 'module', scripts }),
+    'dashboard/vite.config.ts': 'export default {};',
+    'dashboard/index.html': '<title>Empty</title>',
     'src/cli/main.ts': `
       process.on('SIGTERM', () => process.exit(7));
       console.log('listening:', ...process.argv.slice(2));
