@@ -140,5 +140,7 @@ export async function listDeliveries(
   const top = keyAbove(filter) + FIRST_KEY;
   if (await asksForAnothersEndpoint(session, filter)) return { rows: [], reached: null };
   const start = before && before < top ? before : top;
+  // Given bounds that contradict each other, PostgreSQL walks the rest of the index.
+  if (filter.event !== undefined && start < filter.event) return { rows: [], reached: null };
   return inIndexOrder(session, (pinned) => scan(chooseWalks(pinned, filter), positionOf, start, limit));
 }
