@@ -4,20 +4,19 @@ import { fieldError } from '../../common/errors.js';
 import { scanDocument } from '../../common/json/document.js';
 import { skipValue } from '../../common/json/scanner.js';
 import { MAX_EVENT_BYTES } from '../../common/limits.js';
+import { readAtMost } from '../../common/streams.js';
 import type { Context } from '../context.js';
 import { badInput } from '../failure.js';
 import { counted } from '../output.js';
 
 async function readData(given: string): Promise<Buffer> {
   if (given !== '-' && !given.startsWith('@')) return Buffer.from(given);
-  const chunks: Buffer[] = [];
-  let size = 0;
-  for await (const chunk of /^@?-$/.test(given) ? process.stdin : createReadStream(given.slice(1))) {
-    size += chunk.length;
-    if (size > MAX_EVENT_BYTES) throw fieldError('too_large', 'data', 'an event may be 1 MiB at most.');
-    chunks.push(chunk);
-  }
-  return Buffer.concat(chunks);
+  const data = await readAtMost(
+    /^@?-$/.test(given) ? process.stdin : createReadStream(given.slice(1)),
+    MAX_EVENT_BYTES,
+  );
+  if (!data) throw fieldError('too_large', 'data', 'an event may be 1 MiB at most.');
+  return data;
 }
 
 /** The one JSON value, without a byte-order mark or the space around it. */
