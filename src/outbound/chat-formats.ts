@@ -1,3 +1,4 @@
+import { VERSION } from '../common/version.js';
 import { escapeWithin, indentJson } from './chat-text.js';
 
 export type ChatFormat = 'slack' | 'discord';
@@ -36,6 +37,13 @@ export function chatPath(format: ChatFormat, pathWithQuery: string): string {
   const parameters = new URLSearchParams(query.join('?'));
   parameters.set('wait', 'true');
   return `${path}?${parameters}`;
+}
+
+/** Discord's firewall may block a client that does not introduce itself in this form, whichever format it sends. */
+export function userAgentFor(format: ChatFormat | 'json', url: URL): string {
+  const ours = `Surehook/${VERSION}`;
+  const isDiscord = format === 'discord' || DISCORD_HOST.test(url.hostname);
+  return isDiscord ? `DiscordBot (pkg:npm/surehook, ${VERSION}) ${ours}` : ours;
 }
 
 /** A relay in front of Discord is known by its path. A Discord webhook that ends in `/slack` takes Slack's format. */

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { type ChatFormat, chatFormatOf, chatMessage, chatPath } from '../../src/outbound/chat-formats.js';
+import { type ChatFormat, chatFormatOf, chatMessage, chatPath, userAgentFor } from '../../src/outbound/chat-formats.js';
 import { indentJson } from '../../src/outbound/chat-text.js';
 
 function render(format: ChatFormat, data: string, type = 'order.paid') {
@@ -86,4 +86,13 @@ test.each([
   ['https://hooks.slack.com/services/T/B/x', 'slack'],
 ])('%s is for %s', (url, format) => {
   expect(chatFormatOf(new URL(url))).toBe(format);
+});
+
+test.each([
+  ['discord', 'https://relay.test/hook', /^DiscordBot \(\S+, [\d.]+\) Surehook\//],
+  ['slack', 'https://discord.com/api/webhooks/1/t/slack', /^DiscordBot \(/],
+  ['slack', 'https://hooks.slack.com/services/T/B/x', /^Surehook\/[\d.]+$/],
+  ['json', 'https://notdiscord.com/hook', /^Surehook\/[\d.]+$/],
+] as const)('the user agent for %s at %s', (format, url, expected) => {
+  expect(userAgentFor(format, new URL(url))).toMatch(expected);
 });
