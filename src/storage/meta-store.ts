@@ -11,3 +11,8 @@ export async function writeMeta({ db }: Session, name: string, value: string): P
     .onConflict((conflict) => conflict.column('name').doUpdateSet({ value }))
     .execute();
 }
+
+/** False if there was none. */
+export async function deleteMeta({ db }: Session, name: string): Promise<boolean> {
+  return (await db.deleteFrom('meta').where('name', '=', name).executeTakeFirstOrThrow()).numDeletedRows > 0;
+}

@@ -1,5 +1,6 @@
 import type { Logger } from '../common/logger.js';
 import type { Settings } from '../common/settings.js';
+import { refuseCopiedStore } from './copied-mark.js';
 import type { Database } from './database.js';
 
 /** Opens the store that the settings name, loading only its driver. It is not migrated yet. */
@@ -12,5 +13,12 @@ export async function openDatabase(
     return openPostgres(settings.databaseUrl, settings.databasePoolSize, log);
   }
   const { openSqlite } = await import('./sqlite/sqlite-database.js');
-  return openSqlite(settings.dataDir);
+  const database = await openSqlite(settings.dataDir);
+  try {
+    await refuseCopiedStore(database, settings.dataDir);
+    return database;
+  } catch (error) {
+    await database.close();
+    throw error;
+  }
 }

@@ -101,7 +101,6 @@ describe.runIf(isInstalled('postgres'))('moving to PostgreSQL', () => {
     const copied = await run({}, 'copy', '--from', dataDir, '--to', databaseUrl);
     expect(copied).toEqual(done(/surehook.events\n.*SUREHOOK_ENCRYPTION_KEY +the contents of .*encryption-key/s));
     expect(copied.output).not.toContain(keyIn('encryption-key'));
-    expect(await run({ dataDir, databaseUrl }, 'copy')).toEqual(refused(/holds a Surehook store already/));
 
     const keys = { apiKey: keyIn('api-key'), encryptionKey: keyIn('encryption-key') };
     const node = await startNode({ databaseUrl, ...keys }, { role: 'api' });
@@ -115,6 +114,22 @@ describe.runIf(isInstalled('postgres'))('moving to PostgreSQL', () => {
     await node.waitForDeliveries('status=pending', 0);
     const verified = receiver.requests.map(({ body, headers }) => new Webhook(line.secret).verify(body, headers));
     expect(verified).toMatchObject([{ data: 1 }, { data: 2 }, { data: 3 }, { data: 4 }]);
+  });
+
+  test('a folder that was copied is neither served nor copied again until it is reopened', async () => {
+    const [old, databaseUrl] = [await startNode('sqlite'), await createDatabase()];
+    const { id } = await old.publish();
+    await old.stop();
+    const copy = (...flags: string[]) => run({ ...old.store, databaseUrl }, 'copy', ...flags);
+    expect(await copy()).toEqual(done(/no node starts on it/));
+    const refusal = /was copied into PostgreSQL at .*surehook copy --reopen/;
+    await expect(startNode(old.store)).rejects.toThrow(refusal);
+    expect(await copy()).toEqual(refused(refusal));
+
+    expect(await copy('--reopen')).toEqual(done(/can be served again/));
+    // A copy that fails leaves the folder open.
+    expect(await copy()).toEqual(refused(/holds a Surehook store already/));
+    expect(await (await startNode(old.store)).all('/events')).toMatchObject([{ id }]);
   });
 
   test("copy takes a projection's tables along, or copies nothing and says why", async () => {

@@ -1,10 +1,11 @@
 import { join } from 'node:path';
+import { systemClock } from '../../common/clock.js';
 import { StartupError } from '../../common/errors.js';
 import { KEY_FILES, readKeyFile } from '../../common/generated-keys.js';
 import { createLogger } from '../../common/logger.js';
 import { environmentName, parseSettings, type Settings } from '../../common/settings.js';
 import { Projector } from '../../sources/soroban/projector.js';
-import { copyStore } from '../../storage/copy/copy-store.js';
+import { copyStore, reopenStore } from '../../storage/copy/copy-store.js';
 import type { Database, Transaction } from '../../storage/database.js';
 import { appliedMigrations, MIGRATIONS, migrate } from '../../storage/migrate.js';
 import { migrateDown } from '../../storage/migrate-down.js';
@@ -86,6 +87,7 @@ export async function copy({ from, to, skip = [], json }: CopyFlags): Promise<vo
   await withDatabase(settings, (target) =>
     copyStore(settings.dataDir, target, {
       skip,
+      clock: systemClock,
       createTables: (tx) => setUpProjection(settings, tx),
       onTable,
     }),
@@ -94,7 +96,16 @@ export async function copy({ from, to, skip = [], json }: CopyFlags): Promise<vo
     '',
     'Copied. Start every node with SUREHOOK_DATABASE_URL and the keys that the store has had:',
     ...describeKeys(settings),
-    `${settings.dataDir} keeps its data. Do not serve from it again: what is pending would be sent twice.`,
+    `${settings.dataDir} keeps its data, but no node starts on it. To go back to it: surehook copy --reopen`,
   ];
   await say(json, { tables }, lines);
+}
+
+export async function reopen({ from, json }: CopyFlags): Promise<void> {
+  const dataDir = from ?? currentSettings().dataDir;
+  const reopened = await reopenStore(dataDir);
+  const outcome = reopened
+    ? 'can be served again, as it was when it was copied. Keep the nodes on PostgreSQL stopped.'
+    : 'can be served already.';
+  await say(json, { reopened }, `${dataDir} ${outcome}`);
 }

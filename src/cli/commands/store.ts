@@ -1,10 +1,11 @@
-import type { Command } from 'commander';
+import { type Command, Option } from 'commander';
 import type { GlobalFlags } from '../context.js';
 
 export interface CopyFlags extends GlobalFlags {
   from?: string;
   to?: string;
   skip?: string[];
+  reopen?: boolean;
 }
 
 // The drivers load only when one of these commands runs.
@@ -30,5 +31,13 @@ export function addStoreCommands(program: Command): void {
     .option('--from <folder>', 'the data folder (default: SUREHOOK_DATA_DIR)')
     .option('--to <url>', 'the database (default: SUREHOOK_DATABASE_URL)')
     .option('--skip <tables...>', "tables of a projection's that are to stay behind")
-    .action(async (_, command: Command) => (await actions()).copy(command.optsWithGlobals()));
+    .addOption(
+      new Option('--reopen', 'copy nothing, and let a folder that was copied be served again').conflicts([
+        'to',
+        'skip',
+      ]),
+    )
+    .action(async ({ reopen }: CopyFlags, command: Command) =>
+      (await actions())[reopen ? 'reopen' : 'copy'](command.optsWithGlobals()),
+    );
 }

@@ -1,6 +1,8 @@
 import type Sqlite from 'better-sqlite3';
+import type { Clock } from '../../common/clock.js';
 import { StartupError } from '../../common/errors.js';
 import { refuseNewerStore, refuseRunningNodes, tablesWithData } from '../contents.js';
+import { markCopied, refuseCopiedStore, unmarkCopied } from '../copied-mark.js';
 import type { Database, Transaction } from '../database.js';
 import { MIGRATIONS, migrate, migrateIn } from '../migrate.js';
 import { listNodes, removeNodes } from '../node-store.js';
@@ -13,6 +15,7 @@ import { copyRows } from './rows.js';
 export interface CopyOptions {
   /** Tables that are not Surehook's and are to stay behind. */
   skip: string[];
+  clock: Clock;
   /** Creates a projection's tables in the target. */
   createTables(tx: Transaction): Promise<void>;
   onTable(name: string, rows: number): void;
@@ -48,15 +51,28 @@ async function copyTables(source: Sqlite.Database, tx: Transaction, options: Cop
   await removeNodes(tx, crashed, 'all');
 }
 
-/** Copies the SQLite store in `dataDir` into an empty PostgreSQL, all or nothing. No node can start on it meanwhile. */
-export async function copyStore(dataDir: string, target: Database, options: CopyOptions): Promise<void> {
+/** No node can start on it meanwhile. */
+async function withStore<T>(dataDir: string, work: (store: Database) => Promise<T>): Promise<T> {
   requireStoreFile(dataDir);
-  const source = await openSqlite(dataDir);
-  try {
+  const store = await openSqlite(dataDir);
+  return work(store).finally(() => store.close());
+}
+
+/** Copies the SQLite store in `dataDir` into an empty PostgreSQL, all or nothing, and closes it to nodes. */
+export function copyStore(dataDir: string, target: Database, options: CopyOptions): Promise<void> {
+  return withStore(dataDir, async (source) => {
+    await refuseCopiedStore(source, dataDir);
     await refuseNewerStore(source);
     await migrate(source);
-    await readStoreFile(dataDir, ({ handle }) => target.transaction((tx) => copyTables(handle, tx, options)));
-  } finally {
-    await source.close();
-  }
+    await target.transaction(async (tx) => {
+      await readStoreFile(dataDir, ({ handle }) => copyTables(handle, tx, options));
+      // Before the commit, so that no crash leaves both stores open to nodes.
+      await markCopied(source, options.clock.now());
+    });
+  });
+}
+
+/** Lets nodes use a store that has been copied. False if they could already. */
+export function reopenStore(dataDir: string): Promise<boolean> {
+  return withStore(dataDir, unmarkCopied);
 }
