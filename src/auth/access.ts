@@ -13,6 +13,8 @@ import { digestOf, Tokens } from './tokens.js';
 
 const PORTAL_TOKEN_MS = HOUR;
 const HINT_LENGTH = 4;
+/** Whoever shows the admin key of the settings. */
+const ADMIN_KEY_HOLDER: Caller = { ...OPERATOR };
 
 export interface Issued {
   row: CredentialRow;
@@ -29,6 +31,8 @@ export class Access {
   private readonly adminDigest: string | undefined;
   private readonly known: KnownCallers;
   private tokens!: Tokens;
+  /** For the portal tokens that the admin key of the settings makes. Under another key, their stamps do not fit. */
+  private adminTokens!: Tokens;
 
   constructor(
     private readonly platform: Platform,
@@ -39,7 +43,9 @@ export class Access {
   }
 
   async start(): Promise<void> {
-    this.tokens = new Tokens((await readMeta(this.platform.database, 'token_stamp')) as string);
+    const secret = (await readMeta(this.platform.database, 'token_stamp')) as string;
+    this.tokens = new Tokens(secret);
+    this.adminTokens = new Tokens(`${secret}:${this.adminDigest}`);
   }
 
   /**
@@ -48,11 +54,11 @@ export class Access {
    */
   authenticate(token: string): Caller | undefined | Promise<Caller | undefined> {
     const digest = digestOf(token);
-    if (digest === this.adminDigest) return OPERATOR;
+    if (digest === this.adminDigest) return ADMIN_KEY_HOLDER;
     const caller = this.known.recall(digest);
     if (caller && !this.hasPassed(caller.expiresAt)) return caller;
 
-    const expiresAt = this.tokens.expiryOf(token);
+    const expiresAt = this.tokens.expiryOf(token) ?? this.adminTokens.expiryOf(token);
     if (expiresAt === undefined) return undefined;
     if (this.hasPassed(expiresAt))
       throw new SurehookError('unauthorized', 'This portal link has expired. Ask for a new one.');
@@ -60,7 +66,7 @@ export class Access {
   }
 
   async createKey(name: string, role: Exclude<Role, 'portal'>, tenant: string | null): Promise<Issued> {
-    const issued = this.issue({ name, role, tenant, expires_at: null, issuer: null });
+    const issued = this.issue(this.tokens, { name, role, tenant, expires_at: null, issuer: null });
     await store.insertCredential(this.platform.database, issued.row);
     return issued;
   }
@@ -68,7 +74,14 @@ export class Access {
   async createPortalToken(tenant: string, issuer: Caller): Promise<Issued> {
     const now = this.platform.clock.now();
     const expires_at = now + PORTAL_TOKEN_MS;
-    const issued = this.issue({ name: '', role: 'portal', tenant, expires_at, issuer: issuer.credential ?? null });
+    const tokens = issuer === ADMIN_KEY_HOLDER ? this.adminTokens : this.tokens;
+    const issued = this.issue(tokens, {
+      name: '',
+      role: 'portal',
+      tenant,
+      expires_at,
+      issuer: issuer.credential ?? null,
+    });
     await this.platform.database.transaction(async (tx) => {
       // Each new token clears away old ones, so they need no job of their own.
       await store.deleteSomeExpired(tx, now);
@@ -90,9 +103,9 @@ export class Access {
     await this.known.noteRevocation(tx);
   }
 
-  private issue(fields: Omit<CredentialRow, 'key' | 'digest' | 'hint'>): Issued {
+  private issue(tokens: Tokens, fields: Omit<CredentialRow, 'key' | 'digest' | 'hint'>): Issued {
     refuseSystemTenant(fields.tenant);
-    const token = this.tokens.create(fields.expires_at);
+    const token = tokens.create(fields.expires_at);
     const row = { ...fields, key: this.platform.keys.next(), digest: digestOf(token), hint: token.slice(-HINT_LENGTH) };
     return { row, token };
   }

@@ -1,5 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, test, vi } from 'vitest';
+import { OPERATOR } from '../../src/auth/caller.js';
 import { Tokens } from '../../src/auth/tokens.js';
 import { HOUR, MINUTE, systemClock } from '../../src/common/clock.js';
 import { createStore, movableClock, STORES, startNode } from '../support/node.js';
@@ -39,6 +40,20 @@ describe.each(STORES)('keys on %s', (store) => {
     expect(await statuses()).toEqual([401, 401, 200]);
     expect(await statusOf(node, 'DELETE', `/keys/${key.id}`)).toBe(404);
     expect(await node.all('/keys')).toEqual([]);
+  });
+
+  test("a change of the settings' admin key ends the links that it made, and nothing else", async () => {
+    const node = await startNode(store);
+    const key = await keyFor(node, 'admin');
+    const byLibrary = await node.engine.services.access.createPortalToken('acme', OPERATOR);
+    const tokens = [(await portalFor(node, 'acme')).key, (await portalFor(key, 'acme')).key, byLibrary.token, key.key];
+    await node.stop();
+    const statusesWith = async (apiKey: string) => {
+      const restarted = await startNode(node.store, { apiKey });
+      return Promise.all(tokens.map((token) => statusOf(restarted.as(token)))).finally(restarted.stop);
+    };
+    expect(await statusesWith(node.key)).toEqual([200, 200, 200, 200]);
+    expect(await statusesWith(`${node.key}-new`)).toEqual([401, 200, 200, 200]);
   });
 
   test('a portal link lasts an hour, and then says that it has expired', async () => {
