@@ -10,7 +10,7 @@ import { type KeyRange, newestEventOf, nextEvents } from '../storage/bulk-store.
 import type { Transaction } from '../storage/database.js';
 import { findEndpoints } from '../storage/endpoint-store.js';
 import * as store from '../storage/erasure-store.js';
-import { findEvents, tenantOfEvent } from '../storage/event-store.js';
+import { deleteAttemptsOf, deleteEvents, findEvents, tenantOfEvent } from '../storage/event-store.js';
 import { eraseTenantRollups } from '../storage/event-type-store.js';
 import { ERASED_TENANT, isPending } from '../storage/schema.js';
 import { lockRollups } from '../storage/tally-store.js';
@@ -60,9 +60,9 @@ async function eraseEvents({ meter }: Core, tx: Transaction, events: Key[]): Pro
   }
   if (tally.pending !== 0 || tally.deadLetters) await meter.record(tx, tally);
   // After the deliveries, since an attempt that was in flight can be stored for as long as its delivery exists.
-  await store.deleteAttemptsOf(tx, [...new Set(deleted.map((delivery) => delivery.event))]);
+  await deleteAttemptsOf(tx, [...new Set(deleted.map((delivery) => delivery.event))]);
   if (deleted.length < found.length) return false;
-  await store.deleteEvents(tx, events);
+  await deleteEvents(tx, events);
   return true;
 }
 

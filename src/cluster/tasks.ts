@@ -26,6 +26,15 @@ export interface TaskKind<Progress> {
 
 const POLL_MS = 3 * SECOND;
 const TASKS_PER_ROUND = 100;
+const LONGEST_REST_MS = 100;
+
+/** If `step` says that it moved, rests as long as it took, which leaves half of the time to publishing. */
+export async function stepAndRest(clock: Clock, signal: AbortSignal, step: () => Promise<boolean>): Promise<boolean> {
+  const startedAt = clock.monotonic();
+  const hasMoved = await step();
+  if (hasMoved) await clock.sleep(Math.min(clock.monotonic() - startedAt, LONGEST_REST_MS), signal);
+  return hasMoved;
+}
 
 /** Long jobs, done in short steps that survive a restart. Any worker may take the next step. */
 export class Tasks implements Job {
@@ -59,11 +68,7 @@ export class Tasks implements Job {
       for (const key of await listUnfinishedTasks(this.parts.database, [...this.steppers.keys()], TASKS_PER_ROUND)) {
         if (signal.aborted) return;
         try {
-          const startedAt = clock.monotonic();
-          if (!(await this.advance(key))) continue;
-          hasMoved = true;
-          // Resting as long as the step took leaves half of the time to publishing.
-          await clock.sleep(Math.min(clock.monotonic() - startedAt, SECOND / 10), signal);
+          if (await stepAndRest(clock, signal, () => this.advance(key))) hasMoved = true;
         } catch (error) {
           failure = error;
         }

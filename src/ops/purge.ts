@@ -4,7 +4,7 @@ import { SECOND } from '../common/clock.js';
 import { FIRST_KEY, firstKeyAt, type Key } from '../common/keys.js';
 import type { Transaction } from '../storage/database.js';
 import { releaseFreePages, truncateFiles } from '../storage/free-space.js';
-import { deleteFinishedEvents, surveyWindow } from '../storage/purge-store.js';
+import { purgeWindow, surveyWindow } from '../storage/purge-store.js';
 import type { TaskRow } from '../storage/schema.js';
 import { findTask } from '../storage/task-store.js';
 import type { Retention } from './retention.js';
@@ -69,7 +69,7 @@ export class Purge {
     const { before, after, isSwept } = progress;
     if (isSwept) return { done: 0, next: (await releaseFreePages(this.platform.database, tx)) ? progress : null };
     if (after === null) return { done: 0, next: { ...progress, isSwept: !(await this.retention.sweep(tx, before)) } };
-    const { finished, reached } = await surveyWindow(tx, { after, below: firstKeyAt(before) });
-    return { done: await deleteFinishedEvents(tx, finished), next: { before, after: reached } };
+    const { finished, reached } = await purgeWindow(tx, { after, below: firstKeyAt(before) });
+    return { done: finished.length, next: { before, after: reached } };
   }
 }

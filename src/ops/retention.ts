@@ -1,5 +1,6 @@
 import type { Term } from '../cluster/leases.js';
 import type { Platform } from '../cluster/platform.js';
+import { stepAndRest } from '../cluster/tasks.js';
 import { DAY, HOUR, MINUTE, SECOND } from '../common/clock.js';
 import { FIRST_KEY, firstKeyAt, type Key } from '../common/keys.js';
 import type { Job } from '../common/supervisor.js';
@@ -7,7 +8,7 @@ import type { Transaction } from '../storage/database.js';
 import { deleteEventTypesSeenBefore } from '../storage/event-type-store.js';
 import { freeShare, releaseFreePages, truncateFiles } from '../storage/free-space.js';
 import { readMeta, writeMeta } from '../storage/meta-store.js';
-import { deleteFinishedEvents, deleteOldTasks, surveyWindow } from '../storage/purge-store.js';
+import { deleteOldTasks, purgeWindow } from '../storage/purge-store.js';
 
 /** One short step of removing rows that are older than `before`. True if more may be left. */
 export type Sweeper = (tx: Transaction, before: number) => Promise<boolean>;
@@ -59,40 +60,33 @@ export class Retention {
     const frontier = (await readMeta(database, FRONTIER)) ?? FIRST_KEY;
     let events = await this.walk(term, FRONTIER, below, Infinity);
     if (frontier !== FIRST_KEY) events += await this.walk(term, REVISIT, below, KEPT_PER_PASS);
-    await this.repeat(term, () => term.transaction((tx) => this.sweep(tx, before)));
+    await this.repeat(term, (tx) => this.sweep(tx, before));
     if (events > 0) log.debug({ events }, 'retention removed old events');
     if (database.dialect === 'sqlite' && (await term.transaction(freeShare)) > MOST_FREE_SHARE) {
-      await this.repeat(term, () => term.transaction((tx) => releaseFreePages(database, tx)));
+      await this.repeat(term, (tx) => releaseFreePages(database, tx));
       await truncateFiles(database);
     }
   }
 
   /** Goes on from where `cursor` was left, until it has passed `mostKept` events that must stay. Gives how many went. */
   private async walk(term: Term, cursor: string, below: Key, mostKept: number): Promise<number> {
-    const { database } = this.platform;
-    let after = (await readMeta(database, cursor)) ?? FIRST_KEY;
+    let after = (await readMeta(this.platform.database, cursor)) ?? FIRST_KEY;
     let [removed, passed] = [0, 0];
-    await this.repeat(term, async () => {
-      const { finished, kept, reached } = await surveyWindow(database, { after, below });
+    const step = async (tx: Transaction): Promise<boolean> => {
+      const { finished, kept, reached } = await purgeWindow(tx, { after, below });
       if (reached === null && (cursor === FRONTIER || after === FIRST_KEY)) return false;
       after = reached ?? FIRST_KEY;
+      removed += finished.length;
       passed += kept;
-      removed += await term.transaction(async (tx) => {
-        await writeMeta(tx, cursor, after);
-        return deleteFinishedEvents(tx, finished);
-      });
+      await writeMeta(tx, cursor, after);
       return reached !== null && passed < mostKept;
-    });
+    };
+    await this.repeat(term, step);
     return removed;
   }
 
-  /** Rests as long as each step took, which leaves half of the time to publishing. */
-  private async repeat({ signal }: Term, step: () => Promise<boolean>): Promise<void> {
-    const { clock } = this.platform;
-    while (!signal.aborted) {
-      const startedAt = clock.monotonic();
-      if (!(await step())) return;
-      await clock.sleep(Math.min(clock.monotonic() - startedAt, SECOND / 10), signal);
-    }
+  /** Takes each step in a transaction of its own, until one says that nothing is left. */
+  private async repeat({ signal, transaction }: Term, step: (tx: Transaction) => Promise<boolean>): Promise<void> {
+    while (!signal.aborted && (await stepAndRest(this.platform.clock, signal, () => transaction(step))));
   }
 }

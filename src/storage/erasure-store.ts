@@ -3,6 +3,7 @@ import type { DeliveryKey } from '../common/ids.js';
 import type { Key } from '../common/keys.js';
 import type { Session, Transaction } from './database.js';
 import { nextRoutingVersion } from './endpoint-store.js';
+import { deleteAttemptsOf } from './event-store.js';
 import { hasKeys, isStateByEndpoint, oldestFirstByIndex } from './indexes.js';
 import { inIndexOrder } from './planner.js';
 import { isAmong } from './query-builder.js';
@@ -113,20 +114,6 @@ export async function deleteDeliveries(tx: Transaction, keys: readonly DeliveryK
     .execute();
   await tx.db.deleteFrom('deliveries').where(hasKeys(tx, free)).execute();
   return free;
-}
-
-export async function deleteAttemptsOf(tx: Transaction, events: Key[]): Promise<void> {
-  await tx.db
-    .deleteFrom('attempts')
-    .where(isAmong(tx, 'event', events))
-    .execute();
-}
-
-export async function deleteEvents(tx: Transaction, events: Key[]): Promise<void> {
-  await tx.db
-    .deleteFrom('events')
-    .where(isAmong(tx, 'key', events))
-    .execute();
 }
 
 /** Replaces the data of these events, and forgets what receivers answered to them, which may quote it. */

@@ -1,7 +1,7 @@
 import { type SelectQueryBuilder, sql } from 'kysely';
 import { FIRST_KEY, firstKeyAt, type Key, LAST_KEY } from '../common/keys.js';
 import type { NewEvent } from './commit.js';
-import type { Session } from './database.js';
+import type { Session, Transaction } from './database.js';
 import { newestFirstByIndex } from './indexes.js';
 import { inIndexOrder } from './planner.js';
 import { isAmong } from './query-builder.js';
@@ -23,6 +23,8 @@ export type EventSummary = Omit<EventRow, 'data'> & { size: number };
 export type Events = SelectQueryBuilder<Schema, 'events', object>;
 
 const INDEXED_FILTERS = ['idempotency_key', 'tenant', 'type'] as const;
+/** Each tenant can hold an idempotency key once. One that more than this hold is found by walking. */
+export const MOST_SORTED = 5 * WINDOW;
 
 export function lowestKey({ since }: TimeRange): Key {
   return since === undefined ? FIRST_KEY : firstKeyAt(since);
@@ -58,12 +60,14 @@ function walkEvents({ db }: Session, source: Events, filter: EventFilter): Walk<
   };
 }
 
-function chooseSources(session: Session, { idempotency_key, ...filter }: EventFilter): Events[] {
+async function chooseSources(session: Session, { idempotency_key, ...filter }: EventFilter): Promise<Events[]> {
   const events = session.db.selectFrom('events');
   if (idempotency_key !== undefined) {
+    const holders = events.where('idempotency_key', '=', idempotency_key);
     // Its index has no order by key, and `+ 0` keeps the planner from walking one that has.
-    const holders = events.where('idempotency_key', '=', idempotency_key).orderBy(sql`key + 0`, 'desc');
-    return [filter.tenant === undefined ? holders : holders.where('tenant', '=', filter.tenant)];
+    const sorted = holders.orderBy(sql`key + 0`, 'desc');
+    if (filter.tenant !== undefined) return [sorted.where('tenant', '=', filter.tenant)];
+    if (!(await holders.select('tenant').limit(1).offset(MOST_SORTED).executeTakeFirst())) return [sorted];
   }
   const sources = (['tenant', 'type'] as const).flatMap((column) =>
     filter[column] === undefined ? [] : eventsWith(session, column, filter[column]),
@@ -78,8 +82,8 @@ export function listEvents(
   limit: number,
 ): Promise<Stretch<EventSummary>> {
   const top = before && before < keyAbove(filter) ? before : keyAbove(filter);
-  const list = (pinned: Session): Promise<Stretch<EventSummary>> => {
-    const walks = chooseSources(pinned, filter).map((source) => walkEvents(pinned, source, filter));
+  const list = async (pinned: Session): Promise<Stretch<EventSummary>> => {
+    const walks = (await chooseSources(pinned, filter)).map((source) => walkEvents(pinned, source, filter));
     return scan(walks, (event) => event.key, top, limit);
   };
   return inIndexOrder(session, list);
@@ -125,5 +129,19 @@ export function findKeyHolders(session: Session, events: NewEvent[]): Promise<Ke
         .$notNull()
         .as('deliveries'),
     ])
+    .execute();
+}
+
+export async function deleteAttemptsOf(tx: Transaction, events: Key[]): Promise<void> {
+  await tx.db
+    .deleteFrom('attempts')
+    .where(isAmong(tx, 'event', events))
+    .execute();
+}
+
+export async function deleteEvents(tx: Transaction, events: Key[]): Promise<void> {
+  await tx.db
+    .deleteFrom('events')
+    .where(isAmong(tx, 'key', events))
     .execute();
 }

@@ -2,23 +2,27 @@
 import { type SqlBool, sql } from 'kysely';
 import { firstKeyAt, type Key } from '../common/keys.js';
 import { MIB } from '../common/limits.js';
-import type { Session, Transaction } from './database.js';
+import type { Dialect, Session, Transaction } from './database.js';
+import { deleteAttemptsOf, deleteEvents } from './event-store.js';
 import { inIndexOrder } from './planner.js';
 import { isAmong } from './query-builder.js';
 import { State } from './schema.js';
 
-const EVENTS_PER_STEP = 250;
-const BYTES_PER_STEP = 2 * MIB;
-const ROWS_PER_STEP = 500;
+/** On SQLite every publish waits for a step. On PostgreSQL none does, and a small one is mostly round trips. */
+const STEP: Record<Dialect, { events: number; bytes: number; rows: number }> = {
+  sqlite: { events: 250, bytes: 2 * MIB, rows: 500 },
+  postgres: { events: 2000, bytes: 8 * MIB, rows: 4000 },
+};
 const TASKS_PER_STEP = 500;
+const IS_UNFINISHED = sql<SqlBool>`state not in (${sql.lit(State.delivered)}, ${sql.lit(State.cancelled)})`;
 
 /** Both ends are left out. */
-export interface KeyRange {
+interface OpenRange {
   after: Key;
   below: Key;
 }
 
-export interface Survey {
+interface Survey {
   /** The events whose deliveries have all been delivered or cancelled. */
   finished: Key[];
   /** How many others there are. */
@@ -28,85 +32,88 @@ export interface Survey {
 }
 
 /** An event is never split, so a window holds at least one. */
-async function nextWindow({ db }: Session, { after, below }: KeyRange): Promise<Key[]> {
+async function nextWindow({ db, dialect }: Session, { after, below }: OpenRange): Promise<Key[]> {
+  const most = STEP[dialect];
   const events = await db
     .selectFrom('events')
     .select(['key', sql<number>`length(data)`.as('size')])
     .where('key', '>', after)
     .where('key', '<', below)
     .orderBy('key')
-    .limit(EVENTS_PER_STEP)
+    .limit(most.events)
     .execute();
   if (events.length === 0) return [];
   let last = events.at(-1)?.key as Key;
   for (const table of ['deliveries', 'attempts'] as const) {
     const rows = db.selectFrom(table).select('event').where('event', '>', after).where('event', '<=', last);
-    last = (await rows.orderBy('event').limit(1).offset(ROWS_PER_STEP).executeTakeFirst())?.event ?? last;
+    last = (await rows.orderBy('event').limit(1).offset(most.rows).executeTakeFirst())?.event ?? last;
   }
   const keys: Key[] = [];
   let bytes = 0;
   for (const { key, size } of events) {
-    if (keys.length > 0 && (key > last || bytes >= BYTES_PER_STEP)) break;
+    if (keys.length > 0 && (key > last || bytes >= most.bytes)) break;
     keys.push(key);
     bytes += size;
   }
   return keys;
 }
 
-/** Leaves out the events that have a pending delivery or a dead letter. */
-async function onlyFinished(session: Session, events: Key[], lock?: 'lock'): Promise<Key[]> {
-  if (events.length === 0) return [];
-  const deliveries = session.db
+function without(events: Key[], deliveries: { event: Key }[]): Key[] {
+  const named = new Set(deliveries.map((delivery) => delivery.event));
+  return events.filter((event) => !named.has(event));
+}
+
+async function survey(session: Session, range: OpenRange): Promise<Survey> {
+  const events = await nextWindow(session, range);
+  const reached = events.at(-1);
+  if (reached === undefined) return { finished: [], kept: 0, reached: null };
+  const unfinished = session.db.selectFrom('deliveries').select('event').where(IS_UNFINISHED);
+  const finished = without(
+    events,
+    await unfinished.where('event', '>', range.after).where('event', '<=', reached).execute(),
+  );
+  return { finished, kept: events.length - finished.length, reached };
+}
+
+/** Those of these events that stay finished. The lock on an event keeps a backfill out, those on its deliveries a resend. */
+async function lockFinished(tx: Transaction, candidates: Key[]): Promise<Key[]> {
+  const chosen = tx.db
+    .selectFrom('events')
+    .select('key')
+    .where(isAmong(tx, 'key', candidates));
+  const events = (await chosen.forUpdate().skipLocked().execute()).map((row) => row.key);
+  const deliveries = tx.db
     .selectFrom('deliveries')
     .select(['event', 'state'])
-    .where(isAmong(session, 'event', events))
-    .$if(lock !== undefined, (query) => query.forUpdate());
+    .where(isAmong(tx, 'event', events));
   // A plain condition on the state would keep the finished ones from being locked.
-  const unfinished = await session.db
-    .selectFrom(deliveries.as('all_of_them'))
+  const unfinished = tx.db
+    .selectFrom(deliveries.forUpdate().as('all_of_them'))
     .select('event')
     .groupBy('event')
-    .having(sql<SqlBool>`count(*) filter (where state not in (${State.delivered}, ${State.cancelled})) > 0`)
-    .execute();
-  const kept = new Set(unfinished.map((row) => row.event));
-  return events.filter((event) => !kept.has(event));
+    .having(sql<SqlBool>`count(*) filter (where ${IS_UNFINISHED}) > 0`);
+  return without(events, await unfinished.execute());
 }
 
 /** Looks at the first window of the range, and changes nothing. */
-export function surveyWindow(session: Session, range: KeyRange): Promise<Survey> {
-  return inIndexOrder(session, async (pinned) => {
-    const events = await nextWindow(pinned, range);
-    const finished = await onlyFinished(pinned, events);
-    return { finished, kept: events.length - finished.length, reached: events.at(-1) ?? null };
-  });
+export function surveyWindow(session: Session, range: OpenRange): Promise<Survey> {
+  return inIndexOrder(session, (pinned) => survey(pinned, range));
 }
 
-/**
- * Removes those of these events that are still finished, and gives how many. The lock on an event keeps a backfill
- * out, and the locks on its deliveries a resend.
- */
-export async function deleteFinishedEvents(tx: Transaction, candidates: Key[]): Promise<number> {
-  if (candidates.length === 0) return 0;
+/** Removes the finished events in the first window of the range, and gives them. */
+export function purgeWindow(tx: Transaction, range: OpenRange): Promise<Survey> {
   return inIndexOrder(tx, async () => {
-    const chosen = tx.db
-      .selectFrom('events')
-      .select('key')
-      .where(isAmong(tx, 'key', candidates));
-    const locked = (await chosen.forUpdate().skipLocked().execute()).map((row) => row.key);
-    const events = await onlyFinished(tx, locked, 'lock');
-    await tx.db
-      .deleteFrom('attempts')
-      .where(isAmong(tx, 'event', events))
-      .execute();
+    const found = await survey(tx, range);
+    if (found.finished.length === 0) return found;
+    // SQLite has no other writer.
+    const finished = tx.dialect === 'sqlite' ? found.finished : await lockFinished(tx, found.finished);
+    await deleteAttemptsOf(tx, finished);
     await tx.db
       .deleteFrom('deliveries')
-      .where(isAmong(tx, 'event', events))
+      .where(isAmong(tx, 'event', finished))
       .execute();
-    await tx.db
-      .deleteFrom('events')
-      .where(isAmong(tx, 'key', events))
-      .execute();
-    return events.length;
+    await deleteEvents(tx, finished);
+    return { ...found, finished };
   });
 }
 

@@ -5,9 +5,9 @@ import { describe, expect, onTestFinished, test } from 'vitest';
 import type { Term } from '../../src/cluster/leases.js';
 import { DAY } from '../../src/common/clock.js';
 import { parseDeliveryId } from '../../src/common/ids.js';
-import { firstKeyAt, LAST_KEY } from '../../src/common/keys.js';
+import { FIRST_KEY, firstKeyAt, LAST_KEY } from '../../src/common/keys.js';
 import { readMeta } from '../../src/storage/meta-store.js';
-import { deleteFinishedEvents } from '../../src/storage/purge-store.js';
+import { purgeWindow } from '../../src/storage/purge-store.js';
 import { State } from '../../src/storage/schema.js';
 import { STORES, startNode, type TestNode } from '../support/node.js';
 import { query } from '../support/postgres.js';
@@ -110,12 +110,12 @@ describe.each(STORES)('retention on %s', (store) => {
 
   test('a purge that a restart interrupts goes on', async () => {
     const node = await startNode(store);
-    await node.publishMany(2000);
+    await node.publishMany(3000);
     await node.engine.services.platform.supervisor.stop('tasks');
     const answer = purgeAll(node);
-    await expect.poll(() => countRows(node, 'events')).toBeLessThan(2000);
+    await expect.poll(() => countRows(node, 'events')).toBeLessThan(3000);
     await node.stop();
-    expect(await answer).toEqual({ count: 2000, task_id: expect.stringMatching(/^task_/) });
+    expect(await answer).toEqual({ count: 3000, task_id: expect.stringMatching(/^task_/) });
     const restarted = await startNode(node.store);
     await expect.poll(() => countRows(restarted, 'events')).toBe(0);
   });
@@ -206,7 +206,7 @@ describe.skipIf(!STORES.includes('postgres'))('retention on PostgreSQL', () => {
 
     let removed: number | undefined;
     const step = node.engine.services.platform.database.transaction(async (tx) => {
-      removed = await deleteFinishedEvents(tx, [event]);
+      removed = (await purgeWindow(tx, { after: FIRST_KEY, below: LAST_KEY })).finished.length;
     });
     const waits = () =>
       query(url, "select from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'");

@@ -3,9 +3,9 @@ import { FIRST_KEY, firstKeyAt, LAST_KEY } from '../../src/common/keys.js';
 import { newestEventOf, nextDeadLetters, nextEvents } from '../../src/storage/bulk-store.js';
 import type { Transaction } from '../../src/storage/database.js';
 import { listDeliveries } from '../../src/storage/delivery-search.js';
-import { listEvents } from '../../src/storage/event-store.js';
+import { listEvents, MOST_SORTED } from '../../src/storage/event-store.js';
 import { takeLanes } from '../../src/storage/lane-store.js';
-import { deleteFinishedEvents, surveyWindow } from '../../src/storage/purge-store.js';
+import { purgeWindow } from '../../src/storage/purge-store.js';
 import * as queue from '../../src/storage/queue-store.js';
 import { State } from '../../src/storage/schema.js';
 import { STORES, startNode } from '../support/node.js';
@@ -54,17 +54,24 @@ test.skipIf(!STORES.includes('postgres'))('with stale statistics, PostgreSQL sti
        select key, ${BUSY}, tenant, case when key % 2 = 0 then ${State.fresh} else ${State.retrying} end, nullif(key % 2, 0)
        from surehook.events where key > ${ENDPOINT} + ${ROWS / 2}`,
   );
-  const expectFewRows = (name: string, read: (typeof READS)[string]) =>
+  const expectFewRows = (name: string, read: (typeof READS)[string], most = ROWS / 10) =>
     node.engine.services.platform.database.transaction(async (tx) => {
       const [before] = await tx.query(ROWS_READ);
       await read(tx);
       const [after] = await tx.query(ROWS_READ);
       expect(Number(after.rows) - Number(before.rows), name).toBeGreaterThan(0);
-      expect.soft(Number(after.rows) - Number(before.rows), name).toBeLessThan(ROWS / 10);
+      expect.soft(Number(after.rows) - Number(before.rows), name).toBeLessThan(most);
     });
   for (const [name, read] of Object.entries(READS)) await expectFewRows(name, read);
-  await expectFewRows('a step of a purge', async (tx) => {
-    const { finished } = await surveyWindow(tx, { after: FIRST_KEY, below: LAST_KEY });
-    expect(await deleteFinishedEvents(tx, finished)).toBe(125);
-  });
+  const purgeOnce = async (tx: Transaction) =>
+    expect((await purgeWindow(tx, { after: FIRST_KEY, below: LAST_KEY })).finished).toHaveLength(1000);
+  await expectFewRows('a step of a purge', purgeOnce, ROWS / 3);
+
+  await query(
+    node.store.databaseUrl as string,
+    `insert into surehook.events (key, tenant, type, idempotency_key, data)
+       select ${BUSY} + n, 't' || n, 'a', 'common', '1' from generate_series(1, ${2 * MOST_SORTED}) n`,
+  );
+  const listHolders = (tx: Transaction) => listEvents(tx, { idempotency_key: 'common' }, undefined, 50);
+  await expectFewRows('the events of a key that many tenants use', listHolders, 1.5 * MOST_SORTED);
 });

@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { firstKeyAt, timeOf } from '../../src/common/keys.js';
 import { listDeliveries } from '../../src/storage/delivery-search.js';
-import { listEvents } from '../../src/storage/event-store.js';
+import { listEvents, MOST_SORTED } from '../../src/storage/event-store.js';
 import { inChunks } from '../../src/storage/in-chunks.js';
 import { type Stretch, WINDOW } from '../../src/storage/scan.js';
 import { DEAD_REASONS, PENDING_STATES, State } from '../../src/storage/schema.js';
@@ -136,4 +136,14 @@ test.each(STORES)('lists on %s equal a plain model, whatever the filters, limit 
     );
   });
   await fc.assert(deliveriesAgree, { seed: 2, numRuns: 150, endOnFailure: true });
+});
+
+test.each(STORES)('on %s, a key that very many tenants use lists the same events', async (store) => {
+  const node = await startNode(store);
+  const hasKey = (n: number) => n % 100 > 0;
+  const eventAt = (n: number) => ({ tenant: `t${n}`, idempotency_key: hasKey(n) ? 'first' : null });
+  const receipts = await node.publishMany(MOST_SORTED + 200, eventAt);
+  const expected = receipts.filter((_, n) => hasKey(n)).map(({ id }) => id);
+  const listed = await node.all('/events?idempotency_key=first&include_data=false');
+  expect(listed.map(({ id }) => id)).toEqual(expected.reverse());
 });
