@@ -12,7 +12,7 @@ export interface Call<Input> {
 }
 
 /** Narrows a call to the caller's tenant, or throws. It runs for every caller that has a tenant. */
-export type Confine<Input> = (call: Call<Input>, tenant: string) => void | Promise<void>;
+type Confine<Input> = (call: Call<Input>, tenant: string) => void | Promise<void>;
 
 /** One thing that the API can do. The HTTP routes, the OpenAPI document and the library are all made from these. */
 export interface Operation<In extends z.ZodType = z.ZodType, Out extends z.ZodType = z.ZodType, Input = z.output<In>> {

@@ -1,11 +1,13 @@
 import { z } from 'zod';
 import { timeInput } from '../common/validation.js';
 
+export const LARGEST_PAGE = 250;
+
 export const noInput = z.strictObject({});
 export const noOutput = z.void();
 
 /** A query brings text, the library a number. */
-export function queryNumber(schema: z.ZodNumber): z.ZodType<number, number> {
+function queryNumber(schema: z.ZodNumber): z.ZodType<number, number> {
   const fromText = (value: unknown): unknown =>
     typeof value === 'string' && /^-?\d+$/.test(value) ? Number(value) : value;
   return z.preprocess(fromText, schema) as unknown as z.ZodType<number, number>;
@@ -16,13 +18,17 @@ export const queryBoolean = z.preprocess(
   z.boolean(),
 ) as unknown as z.ZodType<boolean, boolean>;
 
+export function cursorLike(pattern: RegExp): z.ZodOptional<z.ZodString> {
+  return z.string().regex(pattern, "must be this list's last next_cursor").optional();
+}
+
 /** `keys` is how many keys a position in this list has. */
 export function pageFields(keys = 1): {
   limit: z.ZodDefault<z.ZodType<number, number>>;
   cursor: z.ZodOptional<z.ZodString>;
 } {
-  const cursor = z.string().regex(new RegExp(`^([0-8][0-9]{18}){${keys}}$`), "must be this list's last next_cursor");
-  return { limit: queryNumber(z.int().min(1).max(250)).default(50), cursor: cursor.optional() };
+  const cursor = cursorLike(new RegExp(`^([0-8][0-9]{18}){${keys}}$`));
+  return { limit: queryNumber(z.int().min(1).max(LARGEST_PAGE)).default(50), cursor };
 }
 
 export const timeRangeFields = {

@@ -1,4 +1,5 @@
 import { unescape as decodeLeniently } from 'node:querystring';
+import type { Cipher } from '../common/encryption.js';
 import { invalid } from '../common/errors.js';
 import { headerProblem } from '../outbound/headers.js';
 import { generateSecret, publicKeyOf, secretProblem } from '../outbound/signing.js';
@@ -11,6 +12,14 @@ const MAX_HEADERS = 20;
 export interface Configuration {
   settings: StoredSettings;
   secrets: EndpointSecrets;
+}
+
+/** As an endpoint's row holds it. */
+export function sealConfiguration(
+  cipher: Cipher,
+  { settings, secrets }: Configuration,
+): Record<keyof Configuration, string> {
+  return { settings: JSON.stringify(settings), secrets: cipher.seal(JSON.stringify(secrets)) };
 }
 
 export function parseEndpointUrl(text: string): URL {

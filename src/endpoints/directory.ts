@@ -1,6 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import type { Clock } from '../common/clock.js';
 import type { Key } from '../common/keys.js';
+import { MIB } from '../common/limits.js';
 import { Limiter } from '../common/queues.js';
 import type { Session } from '../storage/database.js';
 import * as store from '../storage/endpoint-store.js';
@@ -8,7 +9,8 @@ import { ERASED_TENANT } from '../storage/schema.js';
 import { Endpoint } from './endpoint.js';
 import { Subscribers } from './subscribers.js';
 
-const CACHED_ENDPOINTS = 100_000;
+/** Some 25,000 ordinary endpoints. */
+const CACHED_BYTES = 64 * MIB;
 const CHANGES_PER_READ = 1000;
 
 export interface Routes {
@@ -27,8 +29,9 @@ export class Directory {
   /** Loads and refreshes take turns, so that a change cannot slip between a load's read and its use. */
   private readonly turns = new Limiter(1);
   private readonly tenants = new LRUCache<string, Subscribers>({
-    maxSize: CACHED_ENDPOINTS,
-    sizeCalculation: (endpoints) => Math.min(endpoints.size + 1, CACHED_ENDPOINTS / 2),
+    maxSize: CACHED_BYTES,
+    // A tenant that is larger still is kept, since each of its events would else read all its endpoints again.
+    sizeCalculation: (endpoints) => Math.min(endpoints.bytes, 0.75 * CACHED_BYTES),
   });
 
   constructor(
@@ -113,12 +116,21 @@ export class Directory {
     return { version: this.version, byTenant };
   }
 
+  private applyToCache(endpoint: Endpoint): void {
+    const endpoints = this.tenants.peek(endpoint.tenant);
+    if (!endpoints) return;
+    endpoints.apply(endpoint);
+    // The cache weighs an entry only when it is added.
+    this.tenants.delete(endpoint.tenant);
+    this.tenants.set(endpoint.tenant, endpoints);
+  }
+
   private async applyChanges(): Promise<number> {
     const rows = await store.endpointsChangedAfter(this.session, this.version, CHANGES_PER_READ);
     for (const row of rows) {
       const endpoint = new Endpoint(row);
       if (row.tenant === ERASED_TENANT) this.tenants.clear();
-      this.tenants.peek(row.tenant)?.apply(endpoint);
+      this.applyToCache(endpoint);
       this.onChange?.(endpoint);
       this.version = row.version;
     }

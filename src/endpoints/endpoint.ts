@@ -4,6 +4,11 @@ import type { EndpointRow } from '../storage/schema.js';
 import type { EndpointSettings } from './fields.js';
 import { compileFilter, type Filter, type PayloadReader } from './filter.js';
 
+// From heap measurements. Settings are held both as text and parsed, and each value of a filter is compiled.
+const BYTES_PER_CHARACTER = 4;
+const BYTES_PER_PATTERN = 100;
+const BYTES_PER_VALUE = 250;
+
 /** Settings, and what may be shown of the secrets. */
 export interface StoredSettings extends EndpointSettings {
   /** Without credentials, and masked if it is a secret. */
@@ -44,6 +49,14 @@ export class Endpoint {
     this.status = row.status;
     this.settings = JSON.parse(row.settings);
     this.filter = this.settings.filter?.length ? compileFilter(this.settings.filter) : null;
+  }
+
+  /** About how much memory it takes, with its places in `Subscribers`. */
+  get bytes(): number {
+    const { event_types, filter } = this.settings;
+    const values = (filter ?? []).flatMap((condition) => condition.value).length;
+    const texts = BYTES_PER_CHARACTER * this.row.settings.length + (this.row.secrets?.length ?? 0);
+    return texts + BYTES_PER_PATTERN * event_types.length + BYTES_PER_VALUE * values;
   }
 
   /** `payload` is called only if a filter needs it. */

@@ -1,14 +1,14 @@
 import type { Platform } from '../cluster/platform.js';
 import type { TaskKind } from '../cluster/tasks.js';
 import { wakeLanes } from '../cluster/wake.js';
-import { invalid, notFound } from '../common/errors.js';
+import { conflict, invalid, notFound } from '../common/errors.js';
 import { FIRST_KEY, type Key } from '../common/keys.js';
 import { DEFAULT_TENANT } from '../common/names.js';
 import type { AddressGuard } from '../outbound/address-guard.js';
 import type { Session, Transaction } from '../storage/database.js';
 import * as store from '../storage/endpoint-store.js';
 import { type EndpointRow, Nudge } from '../storage/schema.js';
-import { applyChanges, type Configuration, describeSecrets, parseEndpointUrl } from './changes.js';
+import { applyChanges, type Configuration, describeSecrets, parseEndpointUrl, sealConfiguration } from './changes.js';
 import type { Directory } from './directory.js';
 import { Endpoint } from './endpoint.js';
 import type { EndpointChanges, NewEndpoint } from './fields.js';
@@ -37,7 +37,8 @@ export class Registry {
     return row;
   }
 
-  async create(fields: NewEndpoint): Promise<{ row: EndpointRow; secret: string }> {
+  /** Throws a 409 if the tenant has `most` already. */
+  async create(fields: NewEndpoint, most?: number): Promise<{ row: EndpointRow; secret: string }> {
     const { database, keys, clock } = this.platform;
     const configuration = applyChanges(null, fields);
     await this.guard.checkUrl(new URL(configuration.secrets.url));
@@ -47,9 +48,12 @@ export class Registry {
         tenant: fields.tenant ?? DEFAULT_TENANT,
         version: await store.nextRoutingVersion(tx),
         updated_at: clock.now(),
-        ...this.seal(configuration),
+        ...sealConfiguration(this.platform.cipher, configuration),
         ...this.statusColumns(fields.status ?? 'active', 'manual'),
       };
+      // The version's lock makes calls that race take turns.
+      if (most && (await store.listEndpoints(tx, { tenant: created.tenant }, undefined, most)).length === most)
+        throw conflict(`A portal token cannot add to ${most} endpoints. Delete one first.`);
       await store.insertEndpoint(tx, created);
       return created;
     });
@@ -68,7 +72,7 @@ export class Registry {
       const status = changes.status === undefined ? row.status : (changes.status ?? 'active');
       await this.save(tx, {
         ...row,
-        ...this.seal(after),
+        ...sealConfiguration(this.platform.cipher, after),
         ...(status !== row.status && this.statusColumns(status, 'manual')),
       });
       const hasMoved = after.secrets.url !== before.secrets.url || after.secrets.basicAuth !== before.secrets.basicAuth;
@@ -88,7 +92,10 @@ export class Registry {
       const keepsPrevious = settings.signing.scheme === 'hex' || secrets.secret === before.secrets.secret;
       const isStillSigning = keepsPrevious && previous && previous.until > now;
       const outgoing = { secret: isStillSigning ? previous.secret : before.secrets.secret, until: now + overlapMs };
-      await this.save(tx, { ...row, ...this.seal(describeSecrets(settings, { ...secrets, previous: outgoing })) });
+      await this.save(tx, {
+        ...row,
+        ...sealConfiguration(this.platform.cipher, describeSecrets(settings, { ...secrets, previous: outgoing })),
+      });
       return secrets.secret;
     });
   }
@@ -138,10 +145,6 @@ export class Registry {
   private async hasten(tx: Transaction, { key, tenant }: EndpointRow): Promise<void> {
     await this.retryNowTask.start(tx, { endpoint: key, after: FIRST_KEY }, { tenant });
     await wakeLanes(this.platform, tx, [key], Nudge.liftHold);
-  }
-
-  private seal({ settings, secrets }: Configuration): Pick<EndpointRow, 'settings' | 'secrets'> {
-    return { settings: JSON.stringify(settings), secrets: this.platform.cipher.seal(JSON.stringify(secrets)) };
   }
 
   private statusColumns(

@@ -1,22 +1,24 @@
 import type { Key } from '../common/keys.js';
 import { type Endpoint, patternsMatching } from './endpoint.js';
 
+const BYTES_WHEN_EMPTY = 500;
+
 /** One tenant's endpoints, found by the event types that they subscribe to. */
 export class Subscribers {
+  /** About how much memory it takes. */
+  bytes = BYTES_WHEN_EMPTY;
   private readonly endpoints = new Map<Key, Endpoint>();
   /** Built on the first event after a change. */
   private byPattern: Map<string, Endpoint[]> | undefined;
-
-  get size(): number {
-    return this.endpoints.size;
-  }
 
   get(key: Key): Endpoint | undefined {
     return this.endpoints.get(key);
   }
 
   apply(endpoint: Endpoint): void {
-    if (endpoint.status === 'deleted') this.endpoints.delete(endpoint.key);
+    const isDeleted = endpoint.status === 'deleted';
+    this.bytes += (isDeleted ? 0 : endpoint.bytes) - (this.endpoints.get(endpoint.key)?.bytes ?? 0);
+    if (isDeleted) this.endpoints.delete(endpoint.key);
     else this.endpoints.set(endpoint.key, endpoint);
     this.byPattern = undefined;
   }

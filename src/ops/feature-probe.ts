@@ -1,9 +1,4 @@
-export interface PriceCircuit {
-  source: string;
-  open: boolean;
-  open_until: string | null;
-  reason: string | null;
-}
+import type { HealthReport } from './health-report.js';
 
 export interface Gauge {
   /** Without the prefix `surehook_`. */
@@ -15,7 +10,7 @@ export interface Gauge {
 export interface FeatureReport {
   /** Each makes the node `degraded`. Health needs no key, so they say nothing of any tenant. */
   problems: string[];
-  priceCircuits?: PriceCircuit[];
+  priceCircuits?: HealthReport['price_source_circuits'];
   gauges?: Gauge[];
 }
 

@@ -4,7 +4,7 @@ import { StartupError, SurehookError } from '../common/errors.js';
 import { endpointId } from '../common/ids.js';
 import { SYSTEM_TENANT } from '../common/names.js';
 import type { Core } from '../delivery/core.js';
-import { applyChanges, type Configuration, parseEndpointUrl } from '../endpoints/changes.js';
+import { applyChanges, type Configuration, parseEndpointUrl, sealConfiguration } from '../endpoints/changes.js';
 import { Endpoint } from '../endpoints/endpoint.js';
 import type { EndpointChanges } from '../endpoints/fields.js';
 import { chatFormatOf } from '../outbound/chat-formats.js';
@@ -134,13 +134,9 @@ export class OpsAlert {
     return endpoint;
   }
 
-  private columnsOf({
-    settings,
-    secrets,
-  }: Configuration): Omit<EndpointRow, 'key' | 'tenant' | 'version' | 'updated_at'> {
+  private columnsOf(configuration: Configuration): Omit<EndpointRow, 'key' | 'tenant' | 'version' | 'updated_at'> {
     return {
-      settings: JSON.stringify(settings),
-      secrets: this.core.platform.cipher.seal(JSON.stringify(secrets)),
+      ...sealConfiguration(this.core.platform.cipher, configuration),
       status: 'active',
       disabled_at: null,
       disabled_reason: null,

@@ -25,17 +25,29 @@ export function findDeliveries(session: Session, keys: readonly DeliveryKey[], l
     .execute();
 }
 
-/** The records of its attempts, oldest first. */
-export async function readAttempts({ db }: Session, delivery: DeliveryRow): Promise<string[]> {
+export interface AttemptRow {
+  number: number;
+  record: string;
+}
+
+/** Newest first, from the one below the number `before`. */
+export async function readAttempts(
+  { db }: Session,
+  { event, endpoint, attempt_count, first_attempt }: DeliveryRow,
+  before: number,
+  limit: number,
+): Promise<AttemptRow[]> {
+  const highest = Math.min(attempt_count, before - 1);
   const rows = await db
     .selectFrom('attempts')
-    .select('record')
-    .where('event', '=', delivery.event)
-    .where('endpoint', '=', delivery.endpoint)
-    .where('number', '<=', delivery.attempt_count)
-    .orderBy('number')
+    .select(['number', 'record'])
+    .where('event', '=', event)
+    .where('endpoint', '=', endpoint)
+    .where('number', '<=', highest)
+    .where('number', '>', highest - limit)
+    .orderBy('number', 'desc')
     .execute();
-  return [delivery.first_attempt ?? [], ...rows.map((row) => row.record)].flat();
+  return first_attempt && highest >= 1 && highest <= limit ? [...rows, { number: 1, record: first_attempt }] : rows;
 }
 
 /** The first of `PLACES_PER_COMMIT` places at the back of every line. */

@@ -65,6 +65,7 @@ export function exercisesIn(world: World, tenant: string | undefined): [operatio
     ['endpoints.delete', hidden(MANAGE, world.spareEndpoint)],
     ['deliveries.list', named(READ)],
     ['deliveries.get', hidden(READ, world.delivery)],
+    ['deliveries.attempts', hidden(READ, world.delivery)],
     ['deliveries.resend', hidden(MANAGE, world.delivery)],
     ['dlq.list', named(READ)],
     ['dlq.groups', named(READ)],

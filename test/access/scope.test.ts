@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { openApiDocument } from '../../src/api/openapi.js';
+import { MAX_PORTAL_ENDPOINTS } from '../../src/common/limits.js';
 import type { Api, Json } from '../support/api.js';
 import { STORES, type StoreName } from '../support/node.js';
 import { startReceiver } from '../support/receiver.js';
@@ -121,6 +122,14 @@ describe.each(STORES)('the tenant scope on %s', (store) => {
         expect.soft(String(status), `${role} ${hasTenant} ${id} ${text}`).toMatch(isAllowed ? allowed : /^403$/);
       }
     }
+  });
+
+  test('calls that race do not take a portal token past its limit of endpoints', async () => {
+    const { receiver, callerOf } = await setUp(store);
+    const portal = await callerOf('portal', 'acme');
+    const create = () => statusOf(portal, 'POST', '/webhooks/endpoints', { url: receiver.url });
+    const statuses = await Promise.all(Array.from({ length: MAX_PORTAL_ENDPOINTS + 20 }, create));
+    expect(statuses.sort()).toEqual([...Array(MAX_PORTAL_ENDPOINTS).fill(201), ...Array(20).fill(409)]);
   });
 
   test('a portal token cannot set what decides an endpoint’s share of the node', async () => {

@@ -1,8 +1,6 @@
 import { z } from 'zod';
-import type { DeliveryKey } from '../../common/ids.js';
 import { RawJson } from '../../common/json/raw-json.js';
-import { viewOfRecord } from '../../delivery/attempt.js';
-import { listDeliveries } from '../../storage/delivery-search.js';
+import { type DeliveryRow, listDeliveries } from '../../storage/delivery-search.js';
 import { findDeliveries, readAttempts } from '../../storage/delivery-store.js';
 import { readEventData } from '../../storage/queue-store.js';
 import {
@@ -12,10 +10,9 @@ import {
   toDeliveryFilter,
 } from '../delivery-filter.js';
 import { type Call, operation } from '../operation.js';
-import { noInput, pageFields, pageOf } from '../paging.js';
+import { cursorLike, LARGEST_PAGE, noInput, pageFields, pageOf, toPage } from '../paging.js';
 import { byDelivery, byEndpoint, byTenantField, deliveryKey, endpointKey, found } from '../scope.js';
-import type { Services } from '../services.js';
-import { attemptSchema, deliverySchema, deliveryView } from '../views/delivery.js';
+import { attemptSchema, attemptView, deliverySchema, deliveryView } from '../views/delivery.js';
 import { dataSchema } from '../views/event.js';
 
 const deliveryPageSchema = pageOf(deliverySchema);
@@ -30,8 +27,8 @@ async function list(
   return { data: rows.map((row) => deliveryView(row, eventIds)), next_cursor: reached };
 }
 
-export async function readDelivery({ platform }: Services, key: DeliveryKey): Promise<z.output<typeof deliverySchema>> {
-  return deliveryView(found((await findDeliveries(platform.database, [key]))[0], 'delivery'), platform.eventIds);
+async function readDelivery({ services, params }: Call<unknown>): Promise<DeliveryRow> {
+  return found((await findDeliveries(services.platform.database, [deliveryKey(params.id)]))[0], 'delivery');
 }
 
 export const deliveryOperations = {
@@ -67,13 +64,33 @@ export const deliveryOperations = {
     permission: 'read',
     confine: byDelivery,
     input: noInput,
-    output: deliverySchema.extend({ attempts: z.array(attemptSchema).describe('Oldest first.'), data: dataSchema }),
-    async run({ services, params }) {
-      const { database, eventIds } = services.platform;
-      const row = found((await findDeliveries(database, [deliveryKey(params.id)]))[0], 'delivery');
-      const attempts = (await readAttempts(database, row)).map(viewOfRecord);
+    output: deliverySchema.extend({
+      attempts: z.array(attemptSchema).describe(`The last ${LARGEST_PAGE}, oldest first. List its attempts for all.`),
+      data: dataSchema,
+    }),
+    async run(call) {
+      const { database, eventIds } = call.services.platform;
+      const row = await readDelivery(call);
+      const attempts = (await readAttempts(database, row, Infinity, LARGEST_PAGE)).map(attemptView).reverse();
       const data = new RawJson(found(await readEventData(database, row.event), 'delivery').toString());
       return { ...deliveryView(row, eventIds), attempts, data };
+    },
+  }),
+
+  'deliveries.attempts': operation({
+    method: 'GET',
+    path: '/webhooks/deliveries/:id/attempts',
+    summary: "List a delivery's attempts",
+    permission: 'read',
+    confine: byDelivery,
+    input: z.strictObject({ ...pageFields(), cursor: cursorLike(/^\d{1,10}$/) }),
+    output: pageOf(attemptSchema),
+    async run(call) {
+      const { cursor = Infinity, limit } = call.input;
+      const delivery = await readDelivery(call);
+      const attempts = await readAttempts(call.services.platform.database, delivery, Number(cursor), limit + 1);
+      const rows = attempts.map((attempt) => ({ ...attempt, key: String(attempt.number) }));
+      return toPage(rows, limit, attemptView);
     },
   }),
 
@@ -86,9 +103,9 @@ export const deliveryOperations = {
     confine: byDelivery,
     input: noInput,
     output: deliverySchema,
-    async run({ services, params }) {
-      await services.deadLetters.resend(deliveryKey(params.id));
-      return readDelivery(services, deliveryKey(params.id));
+    async run(call) {
+      await call.services.deadLetters.resend(deliveryKey(call.params.id));
+      return deliveryView(await readDelivery(call), call.services.platform.eventIds);
     },
   }),
 

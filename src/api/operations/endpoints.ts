@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { DAY, SECOND } from '../../common/clock.js';
-import { conflict, fieldError } from '../../common/errors.js';
+import { fieldError } from '../../common/errors.js';
 import type { Key } from '../../common/keys.js';
 import { MAX_PORTAL_ENDPOINTS } from '../../common/limits.js';
 import { nameSchema } from '../../common/validation.js';
@@ -26,14 +26,6 @@ function refuseOperatorsFields({ caller, input }: Call<EndpointChanges>): void {
   if (field) throw fieldError('forbidden', field, 'cannot be set with a portal token. Leave it out.');
 }
 
-/** Each endpoint multiplies the work of its tenant's events, which a customer must not do without limit. */
-async function refuseCrowding({ caller, services }: Call<unknown>, tenant: string): Promise<void> {
-  if (caller.role !== 'portal') return;
-  const existing = await listEndpoints(services.platform.database, { tenant }, undefined, MAX_PORTAL_ENDPOINTS);
-  if (existing.length < MAX_PORTAL_ENDPOINTS) return;
-  throw conflict(`A portal token cannot add to ${MAX_PORTAL_ENDPOINTS} endpoints. Delete one first.`);
-}
-
 async function read({ services }: Call<unknown>, key: Key): Promise<z.output<typeof endpointSchema>> {
   return endpointView(await services.registry.get(key), services.platform.clock.now());
 }
@@ -46,15 +38,16 @@ export const endpointOperations = {
     description: 'The answer has its secret, which is never shown again.',
     status: 201,
     permission: 'manage',
-    confine: async (call, tenant) => {
+    confine: (call, tenant) => {
       byTenantField(call, tenant);
       refuseOperatorsFields(call);
-      await refuseCrowding(call, tenant);
     },
     input: newEndpointSchema,
     output: endpointSchema.extend({ secret: z.string() }),
-    async run({ services, input }) {
-      const { row, secret } = await services.registry.create(input);
+    async run({ services, caller, input }) {
+      // Each endpoint multiplies the work of its tenant's events, which a customer must not do without limit.
+      const most = caller.role === 'portal' ? MAX_PORTAL_ENDPOINTS : undefined;
+      const { row, secret } = await services.registry.create(input, most);
       return { ...endpointView({ ...row, circuit_opened_at: null, condition: null }, row.updated_at), secret };
     },
   }),
@@ -131,7 +124,7 @@ export const endpointOperations = {
     permission: 'manage',
     confine: byEndpoint,
     input: noInput,
-    output: attemptSchema.extend({ event_id: z.string(), success: z.boolean() }),
+    output: attemptSchema.omit({ number: true }).extend({ event_id: z.string(), success: z.boolean() }),
     run: (call) => call.services.testSends.send(endpointKey(call)),
   }),
 

@@ -1,3 +1,4 @@
+import { hash } from 'node:crypto';
 import { z } from 'zod';
 import { fieldError, invalid } from '../../common/errors.js';
 import { KIB, MAX_BATCH_BYTES, MAX_BATCH_EVENTS, MAX_EVENT_BYTES } from '../../common/limits.js';
@@ -44,12 +45,18 @@ function decodeEvent(body: Buffer, headerKey: string | undefined): Envelope {
   return event;
 }
 
-/** A key for the whole batch gives each event without its own the key `<key>:<index>`. */
+/** `<key>:<index>`, with the key's SHA-256 in its place where that would be too long for a key. */
+function keyWithinBatch(batchKey: string, index: number): string {
+  const key = `${batchKey}:${index}`;
+  return nameProblem(key) ? `${hash('sha256', batchKey)}:${index}` : key;
+}
+
+/** A key for the whole batch gives one to each event that has none of its own. */
 function decodeBatch(body: Buffer, headerKey: string | undefined): Envelope[] {
   const events = parseBatch(body);
   if (headerKey === undefined) return events;
   checkHeaderKey(headerKey);
-  for (const [index, event] of events.entries()) event.idempotencyKey ??= checkHeaderKey(`${headerKey}:${index}`);
+  for (const [index, event] of events.entries()) event.idempotencyKey ??= keyWithinBatch(headerKey, index);
   return events;
 }
 

@@ -10,7 +10,7 @@ import { countLanesByNode, countOpenCircuits } from '../../storage/health-store.
 import { listNodes } from '../../storage/node-store.js';
 import { DEAD_REASONS, type DeadReason } from '../../storage/schema.js';
 import { operation } from '../operation.js';
-import { pageFields, pageOf, toPage } from '../paging.js';
+import { cursorLike, pageFields, pageOf, toPage } from '../paging.js';
 import { byTenantField, operatorsOnly } from '../scope.js';
 
 const groupSchema = z
@@ -39,10 +39,6 @@ const nodeSchema = z
   .meta({ id: 'ClusterNode' });
 
 const GROUP_CURSOR = new RegExp(`^[0-8][0-9]{18}-(${DEAD_REASONS.join('|')})$`);
-
-function cursorLike(pattern: RegExp): z.ZodOptional<z.ZodString> {
-  return z.string().regex(pattern, "must be this list's last next_cursor").optional();
-}
 
 export const insightsOperations = {
   'stats.get': operation({

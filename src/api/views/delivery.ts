@@ -3,7 +3,9 @@ import { isoTime } from '../../common/clock.js';
 import { deliveryId, type EventIds, endpointId } from '../../common/ids.js';
 import { timeOf } from '../../common/keys.js';
 import { timeOutput } from '../../common/validation.js';
+import { viewOfRecord } from '../../delivery/attempt.js';
 import type { DeliveryRow } from '../../storage/delivery-search.js';
+import type { AttemptRow } from '../../storage/delivery-store.js';
 import { DEAD_REASONS, isPending, PENDING_STATES, State } from '../../storage/schema.js';
 
 export const deliveryStatusSchema = z.enum(['pending', 'delivered', 'dead_letter', 'cancelled']);
@@ -18,6 +20,7 @@ export const STATES_OF: Record<DeliveryStatus, State[]> = {
 
 export const attemptSchema = z
   .object({
+    number: z.int().describe('From 1, through all replays.'),
     started_at: timeOutput,
     duration_ms: z.int(),
     url: z.string(),
@@ -26,6 +29,10 @@ export const attemptSchema = z
     error: z.string().nullable(),
   })
   .meta({ id: 'Attempt' });
+
+export function attemptView({ number, record }: AttemptRow): z.output<typeof attemptSchema> {
+  return { number, ...viewOfRecord(record) };
+}
 
 export const deliverySchema = z
   .object({

@@ -19,6 +19,7 @@ export const ROUTES: Route[] = [
   {"name":"deliveries.list","method":"GET","path":"/api/v1/webhooks/deliveries","params":[],"hasInput":true,"keyed":false,"paged":true},
   {"name":"endpoints.deliveries","method":"GET","path":"/api/v1/webhooks/endpoints/{id}/deliveries","params":["id"],"hasInput":true,"keyed":false,"paged":true},
   {"name":"deliveries.get","method":"GET","path":"/api/v1/webhooks/deliveries/{id}","params":["id"],"hasInput":false,"keyed":false,"paged":false},
+  {"name":"deliveries.attempts","method":"GET","path":"/api/v1/webhooks/deliveries/{id}/attempts","params":["id"],"hasInput":true,"keyed":false,"paged":true},
   {"name":"deliveries.resend","method":"POST","path":"/api/v1/webhooks/deliveries/{id}/resend","params":["id"],"hasInput":false,"keyed":false,"paged":false},
   {"name":"dlq.list","method":"GET","path":"/api/v1/webhooks/dlq","params":[],"hasInput":true,"keyed":false,"paged":true},
   {"name":"dlq.replay","method":"POST","path":"/api/v1/webhooks/dlq/replay","params":[],"hasInput":true,"keyed":false,"paged":false},

@@ -43,6 +43,8 @@ export interface Operations<Options, PublishOptions> {
     list(fields?: DeliveriesListInput, options?: Options): List<Delivery>;
     /** Read a delivery, with its payload and attempts. */
     get(id: string, options?: Options): Promise<DeliveriesGetOutput>;
+    /** List a delivery's attempts. */
+    attempts(id: string, fields?: DeliveriesAttemptsInput, options?: Options): List<Attempt>;
     /** Send a delivered one again, or a pending one now. */
     resend(id: string, options?: Options): Promise<Delivery>;
   };
@@ -179,6 +181,7 @@ export type EndpointsDeliveriesInput = components['schemas']['EndpointsDeliverie
 export type EndpointsBackfillInput = components['schemas']['EndpointsBackfillInput'];
 export type DeliveriesListInput = components['schemas']['DeliveriesListInput'];
 export type DeliveriesGetOutput = components['schemas']['DeliveriesGetOutput'];
+export type DeliveriesAttemptsInput = components['schemas']['DeliveriesAttemptsInput'];
 export type DlqListInput = components['schemas']['DlqListInput'];
 export type DlqReplayInput = components['schemas']['DlqReplayInput'];
 export type DlqDiscardInput = components['schemas']['DlqDiscardInput'];
@@ -339,6 +342,8 @@ export interface components {
             updated_at: string;
         };
         Attempt: {
+            /** @description From 1, through all replays. */
+            number: number;
             /** Format: date-time */
             started_at: string;
             duration_ms: number;
@@ -983,10 +988,14 @@ export interface components {
              */
             created_at: string;
             ended_at: string | null;
-            /** @description Oldest first. */
+            /** @description The last 250, oldest first. List its attempts for all. */
             attempts: components["schemas"]["Attempt"][];
             /** @description Any JSON value. Its bytes are kept exactly as they were published. */
             data: unknown;
+        };
+        DeliveriesAttemptsInput: {
+            limit?: number;
+            cursor?: string;
         };
         DlqListInput: {
             tenant?: string;
