@@ -24,6 +24,25 @@ test('a wrong key is refused, a read key gets no buttons, and a revoked one is s
   await see(page, 'Your key is no longer valid');
 });
 
+test('a key is stored only where it was asked to be, and signing out of a device signs out its other tabs', async () => {
+  const node = await startNode('sqlite');
+  const page = await openPage();
+  const stored = () => page.evaluate('[Object.values(sessionStorage), Object.values(localStorage)]');
+  await signIn(page, node);
+  expect(await stored()).toEqual([[node.key], []]);
+  await press(page, 'Sign out');
+  await page.getByLabel('Stay signed in').check();
+  await page.getByLabel('API key').fill(node.key);
+  await press(page, 'Sign in');
+
+  await page.locator('#main').waitFor();
+  const other = await page.context().newPage();
+  await visit(other, node.url);
+  await press(other, 'Sign out');
+  await see(page, 'Stay signed in');
+  expect(await stored()).toEqual([[], []]);
+});
+
 test("the portal never uses an operator's key, takes a new link in place, and says when one has expired", async () => {
   const clock = movableClock();
   const node = await startNode('sqlite', {}, { clock });
@@ -39,6 +58,8 @@ test("the portal never uses an operator's key, takes a new link in place, and sa
   await page.goto(`${(await node.post('/tenants/globex/portal-link')).url}&lang=es&theme=dark`);
   await see(page, `${url}/globex`);
   expect(await page.getByText(`${url}/acme`).count()).toBe(0);
+  await page.reload();
+  await see(page, `${url}/globex`);
   expect(await page.locator('html').getAttribute('data-theme')).toBe('dark');
 
   clock.advance(HOUR + 1000);

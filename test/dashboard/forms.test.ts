@@ -1,16 +1,10 @@
-import type { Page } from 'playwright-core';
 import { expect, test } from 'vitest';
 import { startNode } from '../support/node.js';
 import { startReceiver } from '../support/receiver.js';
 import { startShowcase } from './showcase.js';
-import { press, rows, see, signIn, useBrowser, visit } from './support.js';
+import { fill, press, rows, see, signIn, useBrowser, visit } from './support.js';
 
 const openPage = useBrowser();
-
-async function fill(page: Page, values: Record<string, string>) {
-  for (const [name, value] of Object.entries(values))
-    await page.locator(`[name="${name}"]:not([type=checkbox])`).fill(value);
-}
 
 test('every field of an endpoint can be edited, and what was not edited is not sent', async () => {
   const node = await startNode('sqlite');
@@ -42,20 +36,22 @@ test('every field of an endpoint can be edited, and what was not edited is not s
   await page.getByLabel('Deliver in order').check();
   await page.getByLabel('Circuit breaker', { exact: true }).uncheck();
   await fill(page, {
-    ...{
-      url: `${url}/new`,
-      event_types: 'order.*',
-      'filter.1.path': 'id',
-      'filter.1.value': '9007199254740993, a, true',
-    },
-    ...{
-      'signing.header': 'x-signature',
-      'signing.prefix': 'sha256=',
-      'header.1': 'webhook-id',
-      'header.1.value': 'eu',
-    },
-    ...{ 'retry.max_attempts': '4', 'retry.base_ms': '100', 'retry.factor': '1,5', 'retry.max_delay_ms': '' },
-    ...{ 'retry.give_up_on': '400, 404', timeout_ms: '900', max_concurrency: '2', rate_limit: '30' },
+    url: `${url}/new`,
+    event_types: 'order.*',
+    'filter.1.path': 'id',
+    'filter.1.value': '9007199254740993, a, true',
+    'signing.header': 'x-signature',
+    'signing.prefix': 'sha256=',
+    'header.1': 'webhook-id',
+    'header.1.value': 'eu',
+    'retry.max_attempts': '4',
+    'retry.base_ms': '100',
+    'retry.factor': '1,5',
+    'retry.max_delay_ms': '',
+    'retry.give_up_on': '400, 404',
+    timeout_ms: '900',
+    max_concurrency: '2',
+    rate_limit: '30',
   });
   await press(page, 'Save changes');
   await page.locator('[name="header.1"][aria-invalid=true]:focus').waitFor();
@@ -64,13 +60,55 @@ test('every field of an endpoint can be edited, and what was not edited is not s
   await see(page, 'Signing secret');
 
   expect(await node.get(`/webhooks/endpoints/${id}`)).toMatchObject({
-    ...{ url: `${url}/new`, description: 'Billing', event_types: ['invoice.paid', 'order.*'] },
+    url: `${url}/new`,
+    description: 'Billing',
+    event_types: ['invoice.paid', 'order.*'],
     filter: [...filter, { path: 'id', op: 'in', value: ['9007199254740993', 'a', true] }],
     signing: { scheme: 'hex', header: 'x-signature', prefix: 'sha256=' },
     headers: { 'x-team': '********', 'x-region': '********' },
     retry: { max_attempts: 4, base_ms: 100, factor: 1.5, max_delay_ms: 43_200_000, give_up_on: [400, 404] },
-    ...{ timeout_ms: 900, max_concurrency: 2, rate_limit: 30, ordered: true, circuit_breaker: false },
+    timeout_ms: 900,
+    max_concurrency: 2,
+    rate_limit: 30,
+    ordered: true,
+    circuit_breaker: false,
   });
+});
+
+test('what a field cannot hold survives an edit of the others', async () => {
+  const node = await startNode('sqlite');
+  const kept = { description: 'two\nlines ', event_types: ['b', 'a'], filter: [{ path: ' a', op: 'exists' }] };
+  const { id } = await node.createEndpoint({ url: (await startReceiver()).url, retry: { factor: 1.125 }, ...kept });
+  const page = await openPage();
+  await signIn(page, node, `/endpoints/${id}/edit`);
+  await page.getByText('Retries and limits').click();
+  await fill(page, { 'retry.max_attempts': '4' });
+  await press(page, 'Save changes');
+  await see(page, 'Changes saved');
+  expect(await node.get(`/webhooks/endpoints/${id}`)).toMatchObject({
+    ...kept,
+    retry: { factor: 1.125, max_attempts: 4 },
+  });
+});
+
+test('a private key is not said to be for the receiver, and a chat endpoint shows no secret', async () => {
+  const node = await startNode('sqlite');
+  const { url } = await startReceiver();
+  const page = await openPage();
+  await signIn(page, node, '/endpoints/new');
+  await fill(page, { url });
+  await page.getByText('Signing', { exact: true }).click();
+  await page.getByLabel('Scheme').selectOption('ed25519');
+  await press(page, 'Create endpoint');
+  await see(page, 'Do not give it to the receiver');
+  await press(page, 'Done');
+  await see(page, /^whpk_/);
+
+  await visit(page, `${node.url}/endpoints/new`);
+  await fill(page, { url });
+  await page.getByLabel('Format').selectOption('slack');
+  await press(page, 'Create endpoint');
+  await see(page, 'No deliveries yet');
 });
 
 test('an endpoint is tested, backfilled, retried, paused, given a new secret and deleted', async () => {
@@ -88,6 +126,11 @@ test('an endpoint is tested, backfilled, retried, paused, given a new secret and
   await see(page, 'The test failed');
   await page.keyboard.press('Escape');
 
+  await choose('Backfill');
+  await page.getByLabel('Until').pressSequentially('0101');
+  await press(page, 'Continue');
+  await see(page, 'Enter a date and a time.');
+  await press(page, 'Cancel');
   await choose('Backfill');
   await press(page, 'Continue');
   await see(page, '2 events will be sent');

@@ -1,3 +1,4 @@
+import type { Page } from 'playwright-core';
 import { Webhook } from 'standardwebhooks';
 import { expect, test } from 'vitest';
 import { startNode } from '../support/node.js';
@@ -6,6 +7,15 @@ import { clipboard, press, rows, see, signIn, useBrowser, visit } from './suppor
 
 const openPage = useBrowser();
 const ONCE = { retry: { max_attempts: 1 }, circuit_breaker: false };
+
+/** As a search answers when its time is up before it has found anything. */
+function emptyFirstPage(page: Page, path: string, parameter: string, cursor: string) {
+  return page.route(
+    ({ pathname, search }) => pathname === `/api/v1${path}` && search.endsWith(parameter) && !search.includes('cursor'),
+    (route) => route.fulfill({ json: { data: [], next_cursor: cursor } }),
+    { times: 1 },
+  );
+}
 
 test('an operator registers, copies the secret, sees a failure, inspects it and replays it', async () => {
   const node = await startNode('sqlite');
@@ -118,6 +128,7 @@ test('dead letters go by selection and by filter, with the count first', async (
   await see(page, '2 deliveries have been discarded.');
   await press(page, 'Done');
 
+  await emptyFirstPage(page, '/webhooks/dlq', 'limit=1', (await node.get('/webhooks/dlq?limit=1')).next_cursor);
   await press(page, 'Replay all');
   await see(page, '28 deliveries will be sent again');
   receiver.respond = ({ json }) => (json.type === 'too.late' ? 500 : 200);
@@ -158,19 +169,18 @@ test('a list follows empty pages, and says so when the node stops answering', as
   const node = await startNode('sqlite');
   await node.publishMany(3, (n) => ({ type: `step.${n}` }));
   const page = await openPage();
-  // As a search answers when its time is up before it has found anything.
-  const empty = { json: { data: [], next_cursor: '8'.repeat(19) } };
-  await page.route(
-    ({ pathname, search }) => pathname === '/api/v1/events' && !search.includes('cursor'),
-    (route) => route.fulfill(empty),
-    { times: 1 },
-  );
+  await emptyFirstPage(page, '/events', 'limit=25', '8'.repeat(19));
   await signIn(page, node, '/events');
   await expect.poll(() => rows(page).count()).toBe(3);
 
+  const overloaded = { error: { code: 'unavailable', message: 'The disk is full.' } };
+  await page.route('**/api/v1/keys*', (route) => route.fulfill({ status: 503, json: overloaded }));
+  await press(page, 'API keys');
+  await see(page, 'The server cannot do this right now. The disk is full.');
+
   await node.stop();
   await press(page, 'Endpoints');
-  await see(page, 'This could not be loaded');
+  await see(page, 'The server is not answering');
   await press(page, 'Events');
   await see(page, 'What you see may be out of date');
   expect(await rows(page).count()).toBe(3);

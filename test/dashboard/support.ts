@@ -1,9 +1,17 @@
+import { join } from 'node:path';
+import { AxeBuilder } from '@axe-core/playwright';
 import type { Browser, BrowserContextOptions, Page } from 'playwright-core';
 import { afterAll, beforeAll, expect, onTestFinished } from 'vitest';
 import type { Api } from '../support/api.js';
 import { launchChromium, usable } from '../support/browser.js';
 
-/** One browser for the file. Each page that it opens fails the test on a script error, a breach of the content security policy or a request to another machine. */
+/** Names a folder for a picture of every page in every look. */
+export const { SCREENSHOTS } = process.env;
+
+/**
+ * One browser for the file. Each page that it opens fails the test on a script error, a breach of the content
+ * security policy or a request to another machine.
+ */
 export function useBrowser() {
   let browser: Browser;
   beforeAll(async () => {
@@ -61,6 +69,11 @@ export async function press(page: Page, name: string) {
     .click();
 }
 
+export async function fill(page: Page, values: Record<string, string>) {
+  for (const [name, value] of Object.entries(values))
+    await page.locator(`[name="${name}"]:not([type=checkbox])`).fill(value);
+}
+
 export function see(page: Page, text: string | RegExp) {
   return page.getByText(text).filter({ visible: true }).first().waitFor();
 }
@@ -71,4 +84,24 @@ export function rows(page: Page) {
 
 export function clipboard(page: Page): Promise<string> {
   return page.evaluate('navigator.clipboard.readText()');
+}
+
+/** Fails on a serious axe finding, on a page wider than its window, and on a value that was not filled in. */
+export async function inspect(page: Page, name: string) {
+  if (SCREENSHOTS) await page.screenshot({ path: join(SCREENSHOTS, `${name}.png`), fullPage: true });
+  const { violations } = await new AxeBuilder({ page })
+    .setLegacyMode()
+    .options({ resultTypes: ['violations'] })
+    .analyze();
+  const serious = violations.filter(({ impact }) => impact === 'serious' || impact === 'critical');
+  expect
+    .soft(
+      serious.map(({ id, nodes }) => `${id}: ${nodes[0]?.html} ${nodes[0]?.failureSummary}`),
+      name,
+    )
+    .toEqual([]);
+  expect
+    .soft(await page.evaluate('document.documentElement.scrollWidth - innerWidth'), `${name} scrolls sideways`)
+    .toBeLessThanOrEqual(0);
+  expect.soft(await page.locator('body').innerText(), name).not.toMatch(/\{\{|undefined|NaN|Invalid Date/);
 }

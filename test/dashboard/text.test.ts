@@ -1,3 +1,4 @@
+import { readFile } from 'node:fs/promises';
 import { expect, test } from 'vitest';
 import { startNode } from '../support/node.js';
 import { startReceiver } from '../support/receiver.js';
@@ -47,11 +48,11 @@ test('markup in every field that a user controls stays text', async () => {
   await see(page, `Everything that uses name ${MARKUP} will stop`);
 });
 
-test('a payload is shown and copied as it was published, and a large one a part at a time', async () => {
+test('a payload is shown, saved and copied as it was published, and a large one a part at a time', async () => {
   const node = await startNode('sqlite');
   await node.createEndpoint({ url: (await startReceiver()).url });
   const publish = (data: string) => node.post('/events', `{"type":"a","data":${data}}`);
-  const data = '{"b":1, "2":1.10,\n\t"a":9007199254740993,"__proto__":{"data":"\\u0000\\"é😀"}}';
+  const data = '{"b":1, "2":1.10,\r\n\t"a":9007199254740993,"__proto__":{"data":"\\u0000\\"é😀"}}';
   const { id } = await publish(data);
   const [delivery] = await node.waitForDeliveries('status=delivered', 1);
   const page = await openPage();
@@ -61,6 +62,9 @@ test('a payload is shown and copied as it was published, and a large one a part 
   expect(await payload.textContent()).toBe(data);
   await visit(page, `${node.url}/deliveries/${delivery.id}`);
   expect(await payload.textContent()).toBe(data);
+  const download = page.waitForEvent('download');
+  await press(page, 'Download');
+  expect(await readFile(await (await download).path(), 'utf8')).toBe(data);
 
   const large = `[${'1.10,'.repeat(209_000)}0]`;
   await visit(page, `${node.url}/events/${(await publish(large)).id}`);

@@ -1,14 +1,11 @@
-import { join } from 'node:path';
-import { AxeBuilder } from '@axe-core/playwright';
-import type { Page } from 'playwright-core';
 import { expect, test } from 'vitest';
 import { usable } from '../support/browser.js';
 import { startNode } from '../support/node.js';
+import { startReceiver } from '../support/receiver.js';
+import { account } from '../support/stellar-rpc.js';
 import { startShowcase } from './showcase.js';
-import { press, see, signIn, useBrowser, visit } from './support.js';
+import { inspect, press, SCREENSHOTS, see, signIn, useBrowser, visit } from './support.js';
 
-/** Names a folder for a picture of every page in every look. */
-const { SCREENSHOTS } = process.env;
 const WIDE = { width: 1280, height: 900 };
 const NARROW = { width: 375, height: 760 };
 const LOOKS = [
@@ -20,25 +17,6 @@ const LOOKS = [
 
 const openPage = useBrowser();
 
-async function inspect(page: Page, name: string, look: string) {
-  if (SCREENSHOTS) await page.screenshot({ path: join(SCREENSHOTS, `${look}-${name}.png`), fullPage: true });
-  const { violations } = await new AxeBuilder({ page })
-    .setLegacyMode()
-    .options({ resultTypes: ['violations'] })
-    .analyze();
-  const serious = violations.filter(({ impact }) => impact === 'serious' || impact === 'critical');
-  expect
-    .soft(
-      serious.map(({ id, nodes }) => `${id}: ${nodes[0]?.html} ${nodes[0]?.failureSummary}`),
-      name,
-    )
-    .toEqual([]);
-  expect
-    .soft(await page.evaluate('document.documentElement.scrollWidth - innerWidth'), `${name} scrolls sideways`)
-    .toBeLessThanOrEqual(0);
-  expect.soft(await page.locator('body').innerText(), name).not.toMatch(/\{\{|undefined|NaN|Invalid Date/);
-}
-
 test.for(LOOKS.slice(0, SCREENSHOTS ? 4 : 2))(
   'every page fits and is accessible: $name',
   { timeout: 180_000 },
@@ -46,7 +24,7 @@ test.for(LOOKS.slice(0, SCREENSHOTS ? 4 : 2))(
     const { node, tripped, failing, dead, source } = await startShowcase();
     const page = await openPage(options);
     await visit(page, node.url);
-    await inspect(page, 'sign-in', look);
+    await inspect(page, `${look}-sign-in`);
     await signIn(page, node);
     const { token } = await node.post('/tenants/northwind/portal-link');
     const paths = {
@@ -76,24 +54,38 @@ test.for(LOOKS.slice(0, SCREENSHOTS ? 4 : 2))(
       if (name === 'cluster' && options.viewport === NARROW) await page.locator('[aria-expanded]').click();
       if (name === 'endpoint-form')
         await page.evaluate("for (const group of document.querySelectorAll('details')) group.open = true");
-      await inspect(page, name, look);
+      await inspect(page, `${look}-${name}`);
     }
   },
 );
+
+test("a wallet's address and a network error leave room for the event type", async () => {
+  const node = await startNode('sqlite');
+  const { url } = await startReceiver((_, response) => void response.destroy());
+  const tenant = account('ann');
+  await node.createEndpoint({ url, tenant, retry: { max_attempts: 1 } });
+  await node.publish({ tenant });
+  await node.waitForDeliveries('status=dead_letter', 1);
+  const page = await openPage({ viewport: { width: 1000, height: 640 } });
+  await signIn(page, node, '/deliveries');
+  await usable(page);
+  expect((await page.locator('td[data-kind=main]').boundingBox())?.width).toBeGreaterThan(150);
+  await inspect(page, 'long-values');
+});
 
 test('an empty install and its dialogs are accessible', async () => {
   const node = await startNode('sqlite');
   const page = await openPage({ viewport: WIDE });
   await signIn(page, node);
   await usable(page);
-  await inspect(page, 'first-steps', 'empty');
+  await inspect(page, 'empty-first-steps');
   await press(page, 'API keys');
   await press(page, 'Create key');
   await press(page, 'Create key');
   await see(page, 'This is required.');
-  await inspect(page, 'dialog', 'empty');
+  await inspect(page, 'empty-dialog');
   await page.getByLabel('Name').fill('Checkout');
   await page.keyboard.press('Enter');
   await see(page, 'Your new key');
-  await inspect(page, 'secret', 'empty');
+  await inspect(page, 'empty-secret');
 });

@@ -2,8 +2,9 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { indent, parseKeepingData } from '../../dashboard/src/api/json-text.js';
 import { parseValue, valueText } from '../../dashboard/src/endpoints/conditions.js';
+import { parseTopics, topicLines } from '../../dashboard/src/sources/topics.js';
 import { marksFor } from '../../dashboard/src/ui/chart-scale.js';
-import { toNumber } from '../../dashboard/src/ui/form-values.js';
+import { toDecimal, toNumber } from '../../dashboard/src/ui/form-values.js';
 
 const RUNS = { seed: 7, numRuns: 500 };
 
@@ -47,6 +48,21 @@ test('a number that could be read two ways is not guessed', () => {
     '15.000',
     '0x10',
   ]);
+});
+
+test("a price's separator is never read against the reader's language", () => {
+  const typed = ['65.000', '65,000', '0,125', '1.5'];
+  expect(typed.map((text) => toDecimal(text, 'es-ES'))).toEqual([null, '65.000', '0.125', '1.5']);
+  for (const locale of ['en', 'es-MX'])
+    expect(typed.map((text) => toDecimal(text, locale))).toEqual(['65.000', null, '0.125', '1.5']);
+});
+
+test("a source's topics come back from their field unchanged", () => {
+  const topic = fc.oneof(fc.constantFrom('*', 'two words', 'a,b', '"', 'a\nb'), fc.string({ minLength: 1 }));
+  const property = fc.property(fc.array(fc.array(topic, { minLength: 1 })), (patterns) => {
+    expect(parseTopics(topicLines(patterns).join('\n'))).toEqual(patterns);
+  });
+  fc.assert(property, RUNS);
 });
 
 test("a chart's marks hold all of its values", () => {

@@ -54,6 +54,7 @@ export function KeysPage(): ReactNode {
           { title: t('fields.role'), cell: ({ role }) => t(`roles.${role}`) },
           {
             title: t('fields.tenant'),
+            kind: 'capped',
             cell: ({ tenant }) => tenant ?? <span className="muted">{t('keys.allTenants')}</span>,
           },
           { title: t('fields.created'), kind: 'end', cell: ({ created_at }) => <RelativeTime at={created_at} /> },

@@ -1,6 +1,5 @@
 import { type ReactNode, useState } from 'react';
 import { useTranslation } from 'react-i18next';
-import { fieldProblem } from '../api/client.js';
 import type { PortalLink } from '../api/types.js';
 import { useSession } from '../app/session.js';
 import { CopyBox } from '../ui/Copy.js';
@@ -8,6 +7,7 @@ import { TextField } from '../ui/Fields.js';
 import { Form } from '../ui/Form.js';
 import type { FormValues } from '../ui/form-values.js';
 import { PageHeader } from '../ui/PageHeader.js';
+import { fieldProblem } from '../ui/problems.js';
 import { Section } from '../ui/Section.js';
 import { RelativeTime } from '../ui/Time.js';
 
@@ -22,7 +22,7 @@ export function PortalLinksPage(): ReactNode {
   const create = async (form: FormValues): Promise<void> => {
     const tenant = form.text('tenant');
     // It goes into the path, where the API could not name it as missing.
-    if (!tenant) throw fieldProblem('tenant', 'is required');
+    if (!tenant) throw fieldProblem('tenant', 'problems.required');
     setLink({ ...(await api.post<PortalLink>(`/tenants/${encodeURIComponent(tenant)}/portal-link`)), tenant });
   };
   return (

@@ -4,20 +4,15 @@ export type Query = Record<string, string | number | boolean | null | undefined>
 
 export const API = '/api/v1';
 
+/** The node's own refusal. Any other error means that it did not answer. */
 export class ApiError extends Error {
   constructor(
-    /** 0 when no answer came. */
     readonly status: number,
     message: string,
     readonly details: FieldProblem[] = [],
   ) {
     super(message);
   }
-}
-
-/** A refusal like the API's, for what it cannot see in a request. */
-export function fieldProblem(field: string, message: string): ApiError {
-  return new ApiError(400, message, [{ field, message }]);
 }
 
 export function hasStatus(error: unknown, status: number): boolean {
@@ -31,10 +26,10 @@ export function withQuery(path: string, query: Query = {}): string {
   return search ? `${path}?${search}` : path;
 }
 
-async function errorOf(response: Response): Promise<ApiError> {
+async function errorOf(response: Response): Promise<Error> {
   // A proxy in between may answer with a page of its own.
-  const body = await response.json().catch(() => null);
-  return new ApiError(response.status, body?.error?.message ?? response.statusText, body?.error?.details);
+  const { message, details } = (await response.json().catch(() => null))?.error ?? {};
+  return message ? new ApiError(response.status, message, details) : new Error(`HTTP ${response.status}`);
 }
 
 export class Client {
@@ -49,8 +44,6 @@ export class Client {
       signal,
       headers: { authorization: `Bearer ${this.key}`, 'content-type': 'application/json' },
       body: JSON.stringify(body),
-    }).catch((error: Error) => {
-      throw new ApiError(0, error.message);
     });
     if (response.status === 401) this.onRefused();
     if (!response.ok) throw await errorOf(response);

@@ -1,11 +1,11 @@
 import { useInfiniteQuery } from '@tanstack/react-query';
 import { useEffect } from 'react';
 import { useSession } from '../app/session.js';
-import { type Query, withQuery } from './client.js';
+import { type Client, type Query, withQuery } from './client.js';
 import { REFRESH_MS } from './queries.js';
 import type { Page } from './types.js';
 
-export const PAGE_SIZE = 25;
+const PAGE_SIZE = 25;
 
 /** What a page needs to know of a read in order to show its loading and error states. */
 export interface Reading<T> {
@@ -19,6 +19,19 @@ export interface List<Item> extends Reading<Item[]> {
   nextCursor: string | null;
   /** True while the screenful is short and there is more to look through. */
   isSearching: boolean;
+}
+
+/** The first item of a list, however many empty pages come before it. */
+export async function firstOf<Item>(
+  api: Client,
+  path: string,
+  query: Query,
+  signal?: AbortSignal,
+): Promise<Item | undefined> {
+  const page = await api.get<Page<Item>>(withQuery(path, { ...query, limit: 1 }), signal);
+  return (
+    page.data[0] ?? (page.next_cursor ? firstOf(api, path, { ...query, cursor: page.next_cursor }, signal) : undefined)
+  );
 }
 
 /** One screenful of a list. The API may answer short or empty pages, so this follows them until it is full. */

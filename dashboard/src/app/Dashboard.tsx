@@ -1,4 +1,4 @@
-import { type ReactNode, useCallback, useState } from 'react';
+import { type ReactNode, useCallback, useEffect, useState } from 'react';
 import { BrowserRouter } from 'react-router';
 import { Authenticated } from './Authenticated.js';
 import { Pages } from './Pages.js';
@@ -6,9 +6,19 @@ import { Shell } from './Shell.js';
 import { SignIn } from './SignIn.js';
 import { keyOfDevice, keyOfTab } from './storage.js';
 
+function storedKey(): string | null {
+  return keyOfTab.read() ?? keyOfDevice.read();
+}
+
 export function Dashboard(): ReactNode {
-  const [key, setKey] = useState(() => keyOfTab.read() ?? keyOfDevice.read());
+  const [key, setKey] = useState(storedKey);
   const [wasRefused, setWasRefused] = useState(false);
+  // Signing out of a device signs out all its tabs.
+  useEffect(() => {
+    const follow = (): void => setKey(storedKey());
+    addEventListener('storage', follow);
+    return () => removeEventListener('storage', follow);
+  }, []);
 
   const signIn = (given: string, isRemembered: boolean): void => {
     (isRemembered ? keyOfDevice : keyOfTab).write(given);
@@ -28,7 +38,7 @@ export function Dashboard(): ReactNode {
   if (key === null) return <SignIn wasRefused={wasRefused} onSignIn={signIn} />;
   return (
     <BrowserRouter>
-      <Authenticated apiKey={key} onRefused={onRefused}>
+      <Authenticated key={key} apiKey={key} onRefused={onRefused}>
         <Shell onSignOut={signOut}>
           <Pages />
         </Shell>

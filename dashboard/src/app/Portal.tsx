@@ -8,7 +8,7 @@ import { Main } from './Main.js';
 import { Navigation, TENANT_SECTIONS } from './Navigation.js';
 import { Pages } from './Pages.js';
 import { Preferences } from './Preferences.js';
-import { portalToken } from './storage.js';
+import { portalFragment } from './storage.js';
 
 export const PORTAL_PATH = '/portal';
 
@@ -18,19 +18,19 @@ interface PortalLink {
   theme: string | null;
 }
 
-function fragment(): URLSearchParams {
-  return new URLSearchParams(location.hash.slice(1));
+function hasToken(): boolean {
+  return new URLSearchParams(location.hash.slice(1)).has('token');
 }
 
-/** Takes the token out of the address bar, where it could be copied or bookmarked. */
+/** Takes the token out of the address bar, where it could be copied or bookmarked. The tab keeps it for a reload. */
 export function takePortalLink(): PortalLink {
-  const given = fragment();
-  const token = given.get('token') ?? portalToken.read();
-  portalToken.write(token);
+  const fragment = hasToken() ? location.hash.slice(1) : portalFragment.read();
+  portalFragment.write(fragment);
   history.replaceState(history.state, '', location.pathname + location.search);
   // A new link that differs only in its fragment loads no new page by itself.
-  addEventListener('hashchange', () => fragment().has('token') && location.reload());
-  return { token, language: given.get('lang'), theme: given.get('theme') };
+  addEventListener('hashchange', () => hasToken() && location.reload());
+  const given = new URLSearchParams(fragment ?? '');
+  return { token: given.get('token'), language: given.get('lang'), theme: given.get('theme') };
 }
 
 function Expired(): ReactNode {

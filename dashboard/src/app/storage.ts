@@ -27,4 +27,4 @@ export const storedLanguage = stored('localStorage', 'language');
 export const storedTheme = stored('localStorage', 'theme');
 export const keyOfTab = stored('sessionStorage', 'key');
 export const keyOfDevice = stored('localStorage', 'key');
-export const portalToken = stored('sessionStorage', 'portal-token');
+export const portalFragment = stored('sessionStorage', 'portal-link');

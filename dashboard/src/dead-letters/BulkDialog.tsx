@@ -7,8 +7,6 @@ import { Dialog, NoticeDialog } from '../ui/Dialog.js';
 import { Form } from '../ui/Form.js';
 import { Loaded } from '../ui/Loaded.js';
 
-export const DEAD_LETTERS = '/webhooks/dlq';
-
 const TASK_REFRESH_MS = 400;
 
 type Action = 'replay' | 'discard' | 'backfill';

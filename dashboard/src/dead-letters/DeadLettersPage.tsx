@@ -1,6 +1,7 @@
 import { type ReactNode, useState } from 'react';
 import { useTranslation } from 'react-i18next';
 import { useList } from '../api/lists.js';
+import { DEAD_LETTERS } from '../api/paths.js';
 import type { Delivery } from '../api/types.js';
 import { useSession } from '../app/session.js';
 import { DeliveryTable } from '../deliveries/DeliveryTable.js';
@@ -10,7 +11,6 @@ import { Empty } from '../ui/Loaded.js';
 import { PageHeader } from '../ui/PageHeader.js';
 import { Section } from '../ui/Section.js';
 import { type Column, useCursor } from '../ui/Table.js';
-import { DEAD_LETTERS } from './BulkDialog.js';
 import { BulkButtons, useBulkActions } from './bulk-actions.js';
 import { Groups } from './Groups.js';
 

@@ -3,12 +3,12 @@ import { useTranslation } from 'react-i18next';
 import { Link } from 'react-router';
 import { type Query, withQuery } from '../api/client.js';
 import { useList } from '../api/lists.js';
+import { DEAD_LETTERS } from '../api/paths.js';
 import type { DeadLetterGroup } from '../api/types.js';
 import { useSession } from '../app/session.js';
 import { useFormat } from '../i18n/format.js';
 import { Section } from '../ui/Section.js';
 import { ListTable, useCursor } from '../ui/Table.js';
-import { DEAD_LETTERS } from './BulkDialog.js';
 import { type Ask, BulkButtons } from './bulk-actions.js';
 
 const GROUPS_SHOWN = 10;

@@ -1,15 +1,17 @@
 import { type ReactNode, useState } from 'react';
 import { useTranslation } from 'react-i18next';
-import { hasStatus, type Query, withQuery } from '../api/client.js';
-import type { BulkOutcome, Delivery, Page } from '../api/types.js';
+import { hasStatus, type Query } from '../api/client.js';
+import { firstOf } from '../api/lists.js';
+import { DEAD_LETTERS } from '../api/paths.js';
+import type { BulkOutcome, Delivery } from '../api/types.js';
 import { useSession } from '../app/session.js';
 import { ActionButton } from '../ui/ActionButton.js';
-import { BulkDialog, DEAD_LETTERS } from './BulkDialog.js';
+import { BulkDialog } from './BulkDialog.js';
 
 type Action = 'replay' | 'discard';
 
 /** The ids of some dead letters, or a filter for all that match. */
-export type Target = string[] | Query;
+type Target = string[] | Query;
 export type Ask = (action: Action, target: Target) => Promise<void>;
 
 /** The dialog belongs to the page, since the row whose button opened it goes away as the work is done. */
@@ -20,7 +22,7 @@ export function useBulkActions(): { ask: Ask; dialog: ReactNode } {
 
   // Events that are published while the dialog is open were not in its count, so they must not be touched.
   const upToNewest = async (filter: Query): Promise<Query> => {
-    const [newest] = (await api.get<Page<Delivery>>(withQuery(DEAD_LETTERS, { ...filter, limit: 1 }))).data;
+    const newest = await firstOf<Delivery>(api, DEAD_LETTERS, filter);
     return newest ? { ...filter, until: new Date(Date.parse(newest.created_at) + 1).toJSON() } : filter;
   };
   const ask: Ask = async (action, target) => {

@@ -1,6 +1,7 @@
 import type { ReactNode } from 'react';
 import { useTranslation } from 'react-i18next';
 import { useList } from '../api/lists.js';
+import { DELIVERIES } from '../api/paths.js';
 import type { Delivery } from '../api/types.js';
 import { useSession } from '../app/session.js';
 import { EVENT_TYPES, EventTypeSuggestions } from '../events/EventTypes.js';
@@ -8,7 +9,7 @@ import { Filters, NoMatch, useFilter, useTimeFields } from '../ui/Filters.js';
 import { Empty } from '../ui/Loaded.js';
 import { PageHeader } from '../ui/PageHeader.js';
 import { useCursor } from '../ui/Table.js';
-import { DELIVERIES, DeliveryTable, useStatusChoices } from './DeliveryTable.js';
+import { DeliveryTable, useStatusChoices } from './DeliveryTable.js';
 
 export function DeliveriesPage(): ReactNode {
   const { t } = useTranslation();

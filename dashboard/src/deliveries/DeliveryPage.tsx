@@ -1,11 +1,11 @@
 import type { ReactNode } from 'react';
 import { useTranslation } from 'react-i18next';
 import { Link } from 'react-router';
+import { DEAD_LETTERS, DELIVERIES } from '../api/paths.js';
 import { REFRESH_MS, useResource } from '../api/queries.js';
 import type { DeliveryDetail } from '../api/types.js';
 import { useRouteId } from '../app/route-id.js';
 import { useSession } from '../app/session.js';
-import { DEAD_LETTERS } from '../dead-letters/BulkDialog.js';
 import { EndpointLink } from '../endpoints/EndpointLink.js';
 import { HoldUp } from '../endpoints/EndpointNotices.js';
 import { useKnownEndpoint } from '../endpoints/endpoint.js';
@@ -22,7 +22,7 @@ import { PageHeader } from '../ui/PageHeader.js';
 import { Fact, Facts, Section } from '../ui/Section.js';
 import { ExactTime, RelativeTime } from '../ui/Time.js';
 import { Attempts } from './Attempts.js';
-import { DELIVERIES, deliveryStatus } from './DeliveryTable.js';
+import { deliveryStatus } from './DeliveryTable.js';
 
 interface Props {
   delivery: DeliveryDetail;

@@ -11,8 +11,6 @@ import type { Choice } from '../ui/Fields.js';
 import { byId, type Column, ListTable } from '../ui/Table.js';
 import { RelativeTime } from '../ui/Time.js';
 
-export const DELIVERIES = '/webhooks/deliveries';
-
 const STATUSES = ['delivered', 'pending', 'dead_letter', 'cancelled'] as const;
 
 export function deliveryStatus({ status, last_error }: Delivery): Status {
@@ -64,9 +62,10 @@ export function DeliveryTable({ list, empty, of, selection }: Props): ReactNode 
           title: t('fields.status'),
           cell: (delivery) => <Badge status={deliveryStatus(delivery)} />,
         },
-        isOperator && isAcrossEndpoints && { title: t('fields.tenant'), cell: ({ tenant }) => tenant },
+        isOperator && isAcrossEndpoints && { title: t('fields.tenant'), kind: 'capped', cell: ({ tenant }) => tenant },
         {
           title: t('delivery.response'),
+          kind: 'capped',
           cell: ({ last_response_code: code, last_error }) =>
             (code ?? last_error) && <code className={last_error ? 'failure' : 'muted'}>{code ?? last_error}</code>,
         },

@@ -1,5 +1,6 @@
 import type { ReactNode } from 'react';
 import { useTranslation } from 'react-i18next';
+import { ENDPOINTS } from '../api/paths.js';
 import type { BulkOutcome, Endpoint } from '../api/types.js';
 import { useSession } from '../app/session.js';
 import { BulkDialog } from '../dead-letters/BulkDialog.js';
@@ -7,7 +8,6 @@ import { DAY } from '../i18n/format.js';
 import { DialogButton } from '../ui/Dialog.js';
 import { TextField } from '../ui/Fields.js';
 import { type FormValues, localTime } from '../ui/form-values.js';
-import { ENDPOINTS } from './endpoint.js';
 
 export function BackfillButton({ endpoint }: { endpoint: Endpoint }): ReactNode {
   const { t } = useTranslation();

@@ -1,19 +1,19 @@
 import { type ReactNode, useState } from 'react';
 import { useTranslation } from 'react-i18next';
 import { useNavigate } from 'react-router';
+import { ENDPOINTS } from '../api/paths.js';
 import type { Endpoint, TestResult } from '../api/types.js';
 import { useSession } from '../app/session.js';
 import { AttemptDetail } from '../deliveries/Attempts.js';
 import { DAY, HOUR, SECOND, useFormat } from '../i18n/format.js';
 import { ActionButton } from '../ui/ActionButton.js';
 import { ButtonLink } from '../ui/Button.js';
-import { SecretDialog } from '../ui/Copy.js';
 import { DialogButton, NoticeDialog } from '../ui/Dialog.js';
 import { SelectField, TextField } from '../ui/Fields.js';
 import { Menu } from '../ui/Menu.js';
 import { Notice } from '../ui/Notice.js';
 import { BackfillButton } from './BackfillButton.js';
-import { ENDPOINTS } from './endpoint.js';
+import { SigningSecretDialog } from './SigningSecretDialog.js';
 
 interface Props {
   endpoint: Endpoint;
@@ -75,7 +75,7 @@ function TestButton({ endpoint: { id } }: Props): ReactNode {
   );
 }
 
-function RotateButton({ endpoint: { id, signing } }: Props): ReactNode {
+function RotateButton({ endpoint }: Props): ReactNode {
   const { t } = useTranslation();
   const format = useFormat();
   const { api } = useSession();
@@ -83,19 +83,17 @@ function RotateButton({ endpoint: { id, signing } }: Props): ReactNode {
     <DialogButton
       label={t('endpoint.rotate')}
       run={(form) =>
-        api.post<{ secret: string }>(`${ENDPOINTS}/${id}/rotate-secret`, {
+        api.post<{ secret: string }>(`${ENDPOINTS}/${endpoint.id}/rotate-secret`, {
           secret: form.text('secret'),
           overlap_seconds: form.number('overlap_seconds'),
         })
       }
-      showResult={({ secret }, close) => (
-        <SecretDialog title={t('endpoint.secret')} help={t('endpoint.secretHelp')} secret={secret} onClose={close} />
-      )}
+      showResult={({ secret }, close) => <SigningSecretDialog endpoint={endpoint} secret={secret} onClose={close} />}
     >
       <SelectField
         name="overlap_seconds"
         label={t('endpoint.overlap')}
-        hint={signing.scheme === 'hex' ? t('endpoint.overlapHexHint') : t('endpoint.overlapHint')}
+        hint={endpoint.signing.scheme === 'hex' ? t('endpoint.overlapHexHint') : t('endpoint.overlapHint')}
         defaultValue={DAY / SECOND}
         choices={OVERLAPS.map((ms) => [String(ms / SECOND), ms ? format.duration(ms) : t('endpoint.noOverlap')])}
       />

@@ -2,17 +2,17 @@ import { useQuery } from '@tanstack/react-query';
 import { type ReactNode, useState } from 'react';
 import { useTranslation } from 'react-i18next';
 import { useNavigate } from 'react-router';
+import { ENDPOINTS } from '../api/paths.js';
 import type { Endpoint, SavedEndpoint } from '../api/types.js';
 import { useRouteId } from '../app/route-id.js';
 import { useSession } from '../app/session.js';
-import { SecretDialog } from '../ui/Copy.js';
 import { Form } from '../ui/Form.js';
 import type { FormValues } from '../ui/form-values.js';
 import { Loaded } from '../ui/Loaded.js';
 import { PageHeader } from '../ui/PageHeader.js';
 import { EndpointFields } from './EndpointFields.js';
-import { ENDPOINTS } from './endpoint.js';
-import { changesTo, readEndpoint } from './endpoint-request.js';
+import { readChanges, readEndpoint } from './endpoint-request.js';
+import { SigningSecretDialog } from './SigningSecretDialog.js';
 
 function EndpointForm({ endpoint }: { endpoint?: Endpoint }): ReactNode {
   const { t } = useTranslation();
@@ -23,9 +23,9 @@ function EndpointForm({ endpoint }: { endpoint?: Endpoint }): ReactNode {
     ? { to: `/endpoints/${endpoint.id}`, label: endpoint.url }
     : { to: '/endpoints', label: t('nav.endpoints') };
   const open = ({ id }: Endpoint): void => void navigate(`/endpoints/${id}`, { replace: true });
-  const save = (form: FormValues): Promise<SavedEndpoint> =>
+  const save = (form: FormValues, initial: FormValues): Promise<SavedEndpoint> =>
     endpoint
-      ? api.patch(`${ENDPOINTS}/${endpoint.id}`, changesTo(endpoint, form))
+      ? api.patch(`${ENDPOINTS}/${endpoint.id}`, readChanges(form, initial))
       : api.post(ENDPOINTS, readEndpoint(form));
   return (
     <div className="narrow">
@@ -34,19 +34,13 @@ function EndpointForm({ endpoint }: { endpoint?: Endpoint }): ReactNode {
         submitLabel={endpoint ? t('common.save') : t('endpoint.create')}
         done={endpoint && t('common.saved')}
         run={save}
-        onDone={(result) => (result.secret ? setSaved(result) : open(result))}
+        // Slack and Discord check no signature.
+        onDone={(result) => (result.secret && result.format === 'json' ? setSaved(result) : open(result))}
         onCancel={() => navigate(parent.to)}
       >
         <EndpointFields endpoint={endpoint} />
       </Form>
-      {saved?.secret && (
-        <SecretDialog
-          title={t('endpoint.secret')}
-          help={t('endpoint.secretHelp')}
-          secret={saved.secret}
-          onClose={() => open(saved)}
-        />
-      )}
+      {saved?.secret && <SigningSecretDialog endpoint={saved} secret={saved.secret} onClose={() => open(saved)} />}
     </div>
   );
 }

@@ -1,9 +1,9 @@
 import type { ReactNode } from 'react';
 import { useTranslation } from 'react-i18next';
 import { useList } from '../api/lists.js';
+import { DEAD_LETTERS } from '../api/paths.js';
 import type { Endpoint } from '../api/types.js';
 import { useSession } from '../app/session.js';
-import { DEAD_LETTERS } from '../dead-letters/BulkDialog.js';
 import { ButtonLink } from '../ui/Button.js';
 import { Notice } from '../ui/Notice.js';
 import { ExactTime, RelativeTime } from '../ui/Time.js';

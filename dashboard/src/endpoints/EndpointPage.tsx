@@ -2,6 +2,7 @@ import type { ReactNode } from 'react';
 import { useTranslation } from 'react-i18next';
 import { useSearchParams } from 'react-router';
 import { useList } from '../api/lists.js';
+import { ENDPOINTS } from '../api/paths.js';
 import { useResource } from '../api/queries.js';
 import type { Delivery, Endpoint } from '../api/types.js';
 import { useRouteId } from '../app/route-id.js';
@@ -17,7 +18,7 @@ import { useCursor } from '../ui/Table.js';
 import { EndpointActions } from './EndpointActions.js';
 import { EndpointFacts } from './EndpointFacts.js';
 import { EndpointNotices } from './EndpointNotices.js';
-import { ENDPOINTS, endpointStatus } from './endpoint.js';
+import { endpointStatus } from './endpoint.js';
 
 function Deliveries({ id }: { id: string }): ReactNode {
   const { t } = useTranslation();

@@ -2,6 +2,7 @@ import type { ReactNode } from 'react';
 import { useTranslation } from 'react-i18next';
 import { Link } from 'react-router';
 import { useList } from '../api/lists.js';
+import { ENDPOINTS } from '../api/paths.js';
 import type { Endpoint } from '../api/types.js';
 import { useSession } from '../app/session.js';
 import { Badge, Tags } from '../ui/Badge.js';
@@ -10,7 +11,7 @@ import { Filters, NoMatch, useFilter } from '../ui/Filters.js';
 import { Empty } from '../ui/Loaded.js';
 import { PageHeader } from '../ui/PageHeader.js';
 import { byId, ListTable, useCursor } from '../ui/Table.js';
-import { ENDPOINTS, endpointStatus } from './endpoint.js';
+import { endpointStatus } from './endpoint.js';
 
 const STATUSES = ['active', 'failing', 'paused', 'disabled'] as const;
 
@@ -57,7 +58,7 @@ export function EndpointsPage(): ReactNode {
             ),
           },
           { title: t('fields.status'), cell: (endpoint) => <Badge status={endpointStatus(endpoint)} /> },
-          isOperator && { title: t('fields.tenant'), cell: ({ tenant }) => tenant },
+          isOperator && { title: t('fields.tenant'), kind: 'capped', cell: ({ tenant }) => tenant },
           {
             title: t('fields.eventTypes'),
             kind: 'wide',

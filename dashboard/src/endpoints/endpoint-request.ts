@@ -1,9 +1,6 @@
-import { fieldProblem } from '../api/client.js';
-import type { Endpoint } from '../api/types.js';
-import { type FormValues, toNumber } from '../ui/form-values.js';
+import { changesBetween, type Fields, type FormValues, toNumber } from '../ui/form-values.js';
+import { fieldProblem } from '../ui/problems.js';
 import { type Condition, parseValue } from './conditions.js';
-
-type Fields = Record<string, unknown>;
 
 function rowsOf<Row>(form: FormValues, nameAt: (index: number) => string, read: (index: number) => Row): Row[] {
   const rows: Row[] = [];
@@ -36,7 +33,7 @@ function readHeaders(form: FormValues): Record<string, string> {
   const filled = rows.filter(([name, value]) => name || value);
   // An object would silently keep only the last of the two.
   const repeated = filled.find(([name], index) => filled.findIndex(([other]) => other === name) < index);
-  if (repeated) throw fieldProblem(`headers.${repeated[0]}`, 'appears twice');
+  if (repeated) throw fieldProblem(`headers.${repeated[0]}`, 'problems.repeated');
   return Object.fromEntries(filled);
 }
 
@@ -55,7 +52,7 @@ function readOperatorsFields(form: FormValues): Fields {
 /** An empty field is null, which stands for its default. */
 export function readEndpoint(form: FormValues): Fields {
   return {
-    url: form.text('url'),
+    url: form.text('url') ?? '',
     tenant: form.text('tenant'),
     format: form.text('format'),
     description: form.text('description') ?? null,
@@ -75,10 +72,11 @@ export function readEndpoint(form: FormValues): Fields {
   };
 }
 
-/** Only what was edited, so that a change that someone else made meanwhile is kept. */
-export function changesTo(before: Endpoint, form: FormValues): Fields {
-  const fields = { ...readEndpoint(form), url: form.text('url') ?? '' };
-  const isChanged = ([name, value]: [string, unknown]): boolean =>
-    JSON.stringify(value) !== JSON.stringify(before[name as keyof Endpoint]);
-  return Object.fromEntries(Object.entries(fields).filter(isChanged));
+export function readChanges(form: FormValues, initial: FormValues): Fields {
+  const before = readEndpoint(initial);
+  const changes = changesBetween(before, readEndpoint(form));
+  // The API merges `retry`, and replaces every other field.
+  return changes.retry
+    ? { ...changes, retry: changesBetween(before.retry as Fields, changes.retry as Fields) }
+    : changes;
 }

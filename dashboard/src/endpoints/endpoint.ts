@@ -1,9 +1,8 @@
 import type { UseQueryResult } from '@tanstack/react-query';
+import { ENDPOINTS } from '../api/paths.js';
 import { SLOW_REFRESH_MS, useResource } from '../api/queries.js';
 import type { Endpoint } from '../api/types.js';
 import type { Status } from '../ui/Badge.js';
-
-export const ENDPOINTS = '/webhooks/endpoints';
 
 export function endpointStatus({ status, circuit }: Endpoint): Status {
   return status === 'active' && circuit !== 'closed' ? 'failing' : status;

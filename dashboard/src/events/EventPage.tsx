@@ -1,11 +1,12 @@
 import type { ReactNode } from 'react';
 import { useTranslation } from 'react-i18next';
 import { useList } from '../api/lists.js';
+import { DELIVERIES } from '../api/paths.js';
 import { useResource } from '../api/queries.js';
 import type { Delivery, EventDetail } from '../api/types.js';
 import { useRouteId } from '../app/route-id.js';
 import { useSession } from '../app/session.js';
-import { DELIVERIES, DeliveryTable } from '../deliveries/DeliveryTable.js';
+import { DeliveryTable } from '../deliveries/DeliveryTable.js';
 import { Copyable } from '../ui/Copy.js';
 import { Empty, Loaded } from '../ui/Loaded.js';
 import { PageHeader } from '../ui/PageHeader.js';

@@ -2,10 +2,11 @@ import type { ReactNode } from 'react';
 import { useTranslation } from 'react-i18next';
 import { Link, Navigate } from 'react-router';
 import { useList } from '../api/lists.js';
+import { DELIVERIES } from '../api/paths.js';
 import { REFRESH_MS, SLOW_REFRESH_MS, useResource } from '../api/queries.js';
 import type { Delivery, Event, Page } from '../api/types.js';
 import { useSession } from '../app/session.js';
-import { DELIVERIES, deliveryStatus } from '../deliveries/DeliveryTable.js';
+import { deliveryStatus } from '../deliveries/DeliveryTable.js';
 import { useFormat } from '../i18n/format.js';
 import { Badge } from '../ui/Badge.js';
 import { Filters, NoMatch, useFilter, useTimeFields } from '../ui/Filters.js';
@@ -74,7 +75,7 @@ export function EventsPage(): ReactNode {
             ),
           },
           { title: t('events.outcome'), cell: (event) => <Outcome id={event.id} /> },
-          isOperator && { title: t('fields.tenant'), cell: ({ tenant }) => tenant },
+          isOperator && { title: t('fields.tenant'), kind: 'capped', cell: ({ tenant }) => tenant },
           {
             title: t('fields.idempotencyKey'),
             kind: 'wide',

@@ -3,23 +3,18 @@ import type { ReactNode } from 'react';
 import { useTranslation } from 'react-i18next';
 import { Navigate, useSearchParams } from 'react-router';
 import { ApiError, type Client, type Query, withQuery } from '../api/client.js';
-import type { Event, Page } from '../api/types.js';
+import { firstOf } from '../api/lists.js';
+import { DELIVERIES, ENDPOINTS, SOURCES } from '../api/paths.js';
 import { useSession } from '../app/session.js';
 import { Empty, Loaded } from '../ui/Loaded.js';
 import { PageHeader } from '../ui/PageHeader.js';
 
 const ID = /^(evt|ep|dlv|src)_\w+$/;
-const PAGES_BY_PREFIX: Record<string, string> = {
-  evt: '/events',
-  ep: '/endpoints',
-  dlv: '/deliveries',
-  src: '/sources',
-};
-const API_BY_PREFIX: Record<string, string> = {
-  evt: '/events',
-  ep: '/webhooks/endpoints',
-  dlv: '/webhooks/deliveries',
-  src: '/soroban/sources',
+const PLACES: Record<string, { page: string; list: string }> = {
+  evt: { page: '/events', list: '/events' },
+  ep: { page: '/endpoints', list: ENDPOINTS },
+  dlv: { page: '/deliveries', list: DELIVERIES },
+  src: { page: '/sources', list: SOURCES },
 };
 
 /** What the text may mean, likeliest first. "acme invoice.paid" is a tenant and a type. */
@@ -34,24 +29,14 @@ function unlessRefused(error: unknown): undefined {
   if (!(error instanceof ApiError && [400, 403, 404].includes(error.status))) throw error;
 }
 
-async function hasEvents(api: Client, query: Query, signal: AbortSignal): Promise<boolean> {
-  let cursor: string | null | undefined;
-  do {
-    const path: string = withQuery('/events', { ...query, cursor, include_data: false, limit: 1 });
-    const page = await api.get<Page<Event>>(path, signal).catch(unlessRefused);
-    if (page?.data.length) return true;
-    cursor = page?.next_cursor;
-  } while (cursor);
-  return false;
-}
-
 async function findPage(api: Client, text: string, signal: AbortSignal): Promise<string | null> {
   // A user's idempotency key may look like one of our ids.
   const [id, prefix = ''] = ID.exec(text.split(/\s+/).at(-1) ?? '') ?? [];
-  if (id && (await api.text('GET', `${API_BY_PREFIX[prefix]}/${id}`, undefined, signal).catch(unlessRefused)))
-    return `${PAGES_BY_PREFIX[prefix]}/${id}`;
+  const place = PLACES[prefix];
+  if (place && (await api.get(`${place.list}/${id}`, signal).catch(unlessRefused))) return `${place.page}/${id}`;
   for (const query of text ? meaningsOf(text) : []) {
-    if (await hasEvents(api, query, signal)) return withQuery('/events', query);
+    const event = await firstOf(api, '/events', { ...query, include_data: false }, signal).catch(unlessRefused);
+    if (event) return withQuery('/events', query);
   }
   return null;
 }

@@ -3,10 +3,10 @@ import { useTranslation } from 'react-i18next';
 import { Link } from 'react-router';
 import { useHealth } from '../api/health.js';
 import { useList } from '../api/lists.js';
+import { ENDPOINTS, SOURCES } from '../api/paths.js';
 import type { Endpoint, Source, Stats } from '../api/types.js';
-import { ENDPOINTS } from '../endpoints/endpoint.js';
 import { providerName } from '../prices/price.js';
-import { SOURCES, sourceName } from '../sources/source.js';
+import { sourceName } from '../sources/source.js';
 import { Icon } from '../ui/Icon.js';
 import { Notice } from '../ui/Notice.js';
 
@@ -69,12 +69,11 @@ function useConcerns({ open_circuits, dead_letters }: Stats): { concerns: Concer
         detail: reason,
       });
   }
-  // A degraded node is mostly so for a reason that is already listed.
-  if (
-    health.data?.status === 'unhealthy' ||
-    (health.data?.status === 'degraded' && concerns.every(({ to }) => !/^\/(sources|prices)/.test(to)))
-  ) {
-    concerns.unshift({ to: '/cluster', tone: 'bad', title: t('attention.health'), detail: health.data.problems[0] });
+  if (health.data && health.data.status !== 'ok') {
+    const { status, problems } = health.data;
+    const concern = { to: '/cluster', title: t(`attention.${status}`), detail: problems.join(' ') };
+    if (status === 'unhealthy') concerns.unshift({ ...concern, tone: 'bad' });
+    else concerns.push({ ...concern, tone: 'warning' });
   }
   return { concerns, isComplete: [failing, sources, health].every(({ data, error }) => data && !error) };
 }

@@ -27,8 +27,8 @@ export function OverviewPage(): ReactNode {
       <Loaded reading={{ ...reading, data: isQuiet && monthly.isPending ? undefined : reading.data }}>
         {(stats) => (
           <>
-            {isNew && <FirstSteps />}
             <Attention stats={stats} isSilentWhenWell={isNew} />
+            {isNew && <FirstSteps />}
             {hasCharts && <Charts stats={stats} />}
           </>
         )}

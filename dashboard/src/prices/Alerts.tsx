@@ -7,8 +7,9 @@ import { useFormat } from '../i18n/format.js';
 import { Badge } from '../ui/Badge.js';
 import { DialogButton } from '../ui/Dialog.js';
 import { Checkbox, SelectField, TextField } from '../ui/Fields.js';
-import type { FormValues } from '../ui/form-values.js';
+import { type FormValues, toDecimal } from '../ui/form-values.js';
 import { Empty } from '../ui/Loaded.js';
+import { fieldProblem } from '../ui/problems.js';
 import { Section } from '../ui/Section.js';
 import { byId, ListTable, useCursor } from '../ui/Table.js';
 import { RelativeTime } from '../ui/Time.js';
@@ -17,10 +18,10 @@ import { assetName } from './price.js';
 const ALERTS = '/prices/alerts';
 const TYPES = ['above', 'below', 'change_pct'] as const;
 
-function readAlert(form: FormValues): object {
+function readAlert(form: FormValues, locale: string): object {
   const [asset_code, issuer] = form.exact('asset_code').split(':');
-  // "0,12" is a decimal in Spanish. "1,200" could be either, and is left for the API to refuse.
-  const threshold = form.text('threshold')?.replace(/^(0|\d+(?!,\d{3}$)),(\d+)$/, '$1.$2');
+  const threshold = toDecimal(form.text('threshold') ?? '', locale);
+  if (threshold === null) throw fieldProblem('threshold', 'problems.number');
   return {
     asset_code,
     issuer: issuer || undefined,
@@ -32,10 +33,10 @@ function readAlert(form: FormValues): object {
 }
 
 function AddAlert({ prices }: { prices: Price[] }): ReactNode {
-  const { t } = useTranslation();
+  const { t, i18n } = useTranslation();
   const { api } = useSession();
   return (
-    <DialogButton icon="plus" label={t('alerts.add')} run={(form) => api.post(ALERTS, readAlert(form))}>
+    <DialogButton icon="plus" label={t('alerts.add')} run={(form) => api.post(ALERTS, readAlert(form, i18n.language))}>
       <div className="field-row">
         <SelectField
           name="asset_code"
@@ -88,7 +89,7 @@ export function Alerts({ prices }: { prices: Price[] }): ReactNode {
             ),
           },
           { title: t('fields.status'), cell: ({ status }) => <Badge status={status} /> },
-          { title: t('fields.tenant'), cell: ({ tenant }) => tenant },
+          { title: t('fields.tenant'), kind: 'capped', cell: ({ tenant }) => tenant },
           {
             title: t('alerts.lastFired'),
             kind: 'end',

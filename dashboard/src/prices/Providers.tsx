@@ -30,6 +30,7 @@ export function Providers(): ReactNode {
               },
               {
                 title: t('prices.circuit'),
+                kind: 'labelled',
                 cell: ({ open }) => <Badge status={open ? 'circuit_open' : 'circuit_closed'} />,
               },
               {

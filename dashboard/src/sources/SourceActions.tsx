@@ -1,14 +1,16 @@
 import type { ReactNode } from 'react';
 import { useTranslation } from 'react-i18next';
 import { useNavigate } from 'react-router';
+import { SOURCES } from '../api/paths.js';
 import type { Source } from '../api/types.js';
 import { useSession } from '../app/session.js';
 import { ActionButton } from '../ui/ActionButton.js';
 import { DialogButton } from '../ui/Dialog.js';
 import { Checkbox, TextField } from '../ui/Fields.js';
+import { changesBetween } from '../ui/form-values.js';
 import { Menu } from '../ui/Menu.js';
 import { readSource, SourceFields } from './SourceFields.js';
-import { SOURCES, sourceName } from './source.js';
+import { sourceName } from './source.js';
 
 interface Props {
   source: Source;
@@ -57,8 +59,31 @@ export function ResetButton({ source }: Props): ReactNode {
   const { t } = useTranslation();
   const { api } = useSession();
   return (
-    <DialogButton label={t('source.reset')} isDestructive run={() => api.post(`${SOURCES}/${source.id}/reset`)}>
+    <DialogButton
+      label={t('source.reset')}
+      title={t('source.resetTitle')}
+      isDestructive
+      run={() => api.post(`${SOURCES}/${source.id}/reset`)}
+    >
       <p>{t('source.resetHelp')}</p>
+    </DialogButton>
+  );
+}
+
+export function EditButton({ source }: Props): ReactNode {
+  const { t } = useTranslation();
+  const { api } = useSession();
+  return (
+    <DialogButton
+      label={t('common.edit')}
+      title={t('source.edit')}
+      submitLabel={t('common.save')}
+      done={t('common.saved')}
+      run={(form, initial) =>
+        api.patch(`${SOURCES}/${source.id}`, changesBetween(readSource(initial), readSource(form)))
+      }
+    >
+      <SourceFields source={source} />
     </DialogButton>
   );
 }
@@ -70,15 +95,8 @@ export function SourceActions({ source }: Props): ReactNode {
   const path = `${SOURCES}/${source.id}`;
   return (
     <>
-      <RescanButton source={source} />
-      <DialogButton
-        label={t('common.edit')}
-        submitLabel={t('common.save')}
-        done={t('common.saved')}
-        run={(form) => api.patch(path, readSource(form, source))}
-      >
-        <SourceFields source={source} />
-      </DialogButton>
+      {source.state !== 'needs_reset' && <RescanButton source={source} />}
+      <EditButton source={source} />
       <Menu>
         <ActionButton
           label={source.paused ? t('common.resume') : t('common.pause')}

@@ -1,6 +1,7 @@
 import { type ReactNode, useState } from 'react';
 import { useTranslation } from 'react-i18next';
 import { useList } from '../api/lists.js';
+import { SOURCES } from '../api/paths.js';
 import type { Source, SourceDeadLetter } from '../api/types.js';
 import { useSession } from '../app/session.js';
 import { JsonText } from '../events/Payload.js';
@@ -11,7 +12,6 @@ import { DialogButton, NoticeDialog } from '../ui/Dialog.js';
 import { Empty } from '../ui/Loaded.js';
 import { Section } from '../ui/Section.js';
 import { byId, ListTable, useCursor } from '../ui/Table.js';
-import { SOURCES } from './source.js';
 
 export function SourceDeadLetters({ source }: { source: Source }): ReactNode {
   const { t } = useTranslation();

@@ -2,22 +2,16 @@ import type { ReactNode } from 'react';
 import { useTranslation } from 'react-i18next';
 import type { Source } from '../api/types.js';
 import { TextArea, TextField } from '../ui/Fields.js';
-import { type FormValues, splitWords, toNumber } from '../ui/form-values.js';
+import { type Fields, type FormValues, toNumber } from '../ui/form-values.js';
+import { parseTopics, topicLines } from './topics.js';
 
-export function topicLines({ topics }: Source): string[] {
-  return topics.map((pattern) => pattern.join(' '));
-}
-
-/** Topics that were not edited are left out, since their text does not tell a number from a name. */
-export function readSource(form: FormValues, before?: Source): object {
-  const lines = (form.text('topics') ?? '').split(/\s*\n\s*/).filter(Boolean);
-  const hasSameTopics = before && lines.join('\n') === topicLines(before).join('\n');
+export function readSource(form: FormValues): Fields {
   return {
     name: form.text('name') ?? null,
-    rpc_url: form.text('rpc_url') === before?.rpc_url ? undefined : (form.text('rpc_url') ?? ''),
+    rpc_url: form.text('rpc_url') ?? '',
     contract_ids: form.words('contract_ids'),
     tenant: form.text('tenant'),
-    topics: hasSameTopics ? undefined : lines.map(splitWords),
+    topics: parseTopics(form.exact('topics')),
     tenant_topics: form.words('tenant_topics').map(toNumber),
     start_ledger: form.number('start_ledger'),
     poll_interval_ms: form.number('poll_interval_ms') ?? null,
@@ -40,7 +34,7 @@ export function SourceFields({ source }: { source?: Source }): ReactNode {
         name="topics"
         label={t('source.topics')}
         hint={t('source.topicsHint')}
-        defaultValue={source && topicLines(source).join('\n')}
+        defaultValue={source && topicLines(source.topics).join('\n')}
       />
       <div className="field-row">
         {!source && <TextField name="tenant" label={t('fields.tenant')} hint={t('endpoint.tenantHint')} />}

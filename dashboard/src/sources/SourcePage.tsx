@@ -1,5 +1,6 @@
 import type { ReactNode } from 'react';
 import { useTranslation } from 'react-i18next';
+import { SOURCES } from '../api/paths.js';
 import { useResource } from '../api/queries.js';
 import type { Source } from '../api/types.js';
 import { useRouteId } from '../app/route-id.js';
@@ -8,53 +9,17 @@ import { useFormat } from '../i18n/format.js';
 import { Badge, Tags } from '../ui/Badge.js';
 import { Copyable } from '../ui/Copy.js';
 import { Loaded } from '../ui/Loaded.js';
-import { Notice } from '../ui/Notice.js';
 import { PageHeader } from '../ui/PageHeader.js';
 import { Fact, Facts, Section } from '../ui/Section.js';
 import { byId, Table } from '../ui/Table.js';
-import { RescanButton, ResetButton, SourceActions } from './SourceActions.js';
+import { SourceActions } from './SourceActions.js';
 import { SourceDeadLetters } from './SourceDeadLetters.js';
-import { topicLines } from './SourceFields.js';
-import { SOURCES, sourceName } from './source.js';
+import { SourceNotices } from './SourceNotices.js';
+import { sourceName } from './source.js';
+import { topicLines } from './topics.js';
 
 interface Props {
   source: Source;
-}
-
-function Notices({ source }: Props): ReactNode {
-  const { t } = useTranslation();
-  const { isAdmin } = useSession();
-  const { state, last_error } = source;
-  const name = sourceName(source);
-  return (
-    <>
-      {state === 'stalled' || state === 'needs_reset' ? (
-        <Notice
-          tone="bad"
-          title={t(`attention.${state}`, { name })}
-          action={isAdmin && state === 'needs_reset' && <ResetButton source={source} />}
-        >
-          {last_error}
-        </Notice>
-      ) : (
-        last_error && (
-          <Notice tone="warning" title={t('source.lastError')}>
-            {last_error}
-          </Notice>
-        )
-      )}
-      {source.gaps.map((gap) => (
-        <Notice
-          key={gap.from_ledger}
-          tone="warning"
-          title={t('source.gap', gap)}
-          action={isAdmin && <RescanButton source={source} gap={gap} />}
-        >
-          {t('source.gapHelp')}
-        </Notice>
-      ))}
-    </>
-  );
 }
 
 function Rescans({ source }: Props): ReactNode {
@@ -106,7 +71,7 @@ function Detail({ source }: Props): ReactNode {
       >
         {isAdmin && <SourceActions source={source} />}
       </PageHeader>
-      <Notices source={source} />
+      <SourceNotices source={source} />
       <dl className="figures card">
         <Fact label={t('source.lag')}>{t('source.ledgerCount', { count: source.lag })}</Fact>
         <Fact label={t('source.ledger')}>{format.number(source.ledger)}</Fact>
@@ -129,7 +94,7 @@ function Detail({ source }: Props): ReactNode {
               <Tags values={source.contract_ids} most={10} />
             </Fact>
             <Fact label={t('source.topics')}>
-              {source.topics.length > 0 ? <Tags values={topicLines(source)} most={10} /> : t('common.all')}
+              {source.topics.length > 0 ? <Tags values={topicLines(source.topics)} most={10} /> : t('common.all')}
             </Fact>
             <Fact label={t('source.tenantTopics')}>
               {source.tenant_topics.length > 0 && source.tenant_topics.join(', ')}

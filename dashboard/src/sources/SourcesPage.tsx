@@ -2,6 +2,7 @@ import type { ReactNode } from 'react';
 import { useTranslation } from 'react-i18next';
 import { Link, useNavigate } from 'react-router';
 import { useList } from '../api/lists.js';
+import { SOURCES } from '../api/paths.js';
 import type { Source } from '../api/types.js';
 import { useSession } from '../app/session.js';
 import { useFormat } from '../i18n/format.js';
@@ -11,7 +12,7 @@ import { Empty } from '../ui/Loaded.js';
 import { PageHeader } from '../ui/PageHeader.js';
 import { byId, ListTable, useCursor } from '../ui/Table.js';
 import { readSource, SourceFields } from './SourceFields.js';
-import { SOURCES, sourceName } from './source.js';
+import { sourceName } from './source.js';
 
 export function SourcesPage(): ReactNode {
   const { t } = useTranslation();

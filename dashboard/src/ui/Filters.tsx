@@ -1,12 +1,11 @@
 import { type ChangeEvent, type ReactNode, useEffect, useState } from 'react';
 import { useTranslation } from 'react-i18next';
 import { useSearchParams } from 'react-router';
-import { ApiError } from '../api/client.js';
 import { Button } from './Button.js';
 import { type Choice, SelectField, TextField } from './Fields.js';
 import { FormValues, localTime } from './form-values.js';
 import { Empty } from './Loaded.js';
-import { ProblemsContext, translateProblem } from './problems.js';
+import { ProblemsContext, useProblems } from './problems.js';
 
 export interface FilterField {
   /** Its name in the URL and in the API. */
@@ -78,7 +77,7 @@ export function Filters({ filter, error }: { filter: Filter; error: Error | null
   const { t } = useTranslation();
   const [, setParams] = useSearchParams();
   const [isOpen, setIsOpen] = useState(filter.isSet);
-  const problems = error instanceof ApiError ? error.details : [];
+  const problems = useProblems(error);
   const apply = (form: HTMLFormElement): void => {
     const values = new FormValues(new FormData(form));
     const entries = filter.fields.map(({ name, isTime }) => [name, isTime ? values.time(name) : values.text(name)]);
@@ -95,9 +94,7 @@ export function Filters({ filter, error }: { filter: Filter; error: Error | null
           apply(event.currentTarget);
         }}
       >
-        <ProblemsContext
-          value={problems.map(({ field, message }) => ({ field, message: translateProblem(t, message) }))}
-        >
+        <ProblemsContext value={problems}>
           {filter.fields.map((field) => (
             <Control key={field.name} field={field} applied={filter.values[field.name]} />
           ))}

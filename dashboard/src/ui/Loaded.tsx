@@ -49,7 +49,7 @@ export function Loaded<T>({ reading, children }: { reading: Reading<T>; children
     return (
       <div role="alert">
         <Empty icon="alert" title={t('errors.cannotLoad')} help={describe(error)}>
-          {retry}
+          {!hasStatus(error, 400) && retry}
         </Empty>
       </div>
     );

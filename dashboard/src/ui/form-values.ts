@@ -1,12 +1,25 @@
+export type Fields = Record<string, unknown>;
+
+/** "1,000" and "1.000" are a thousand to some readers and one to others. */
+const AMBIGUOUS = /^[1-9]\d{0,2}[.,]\d{3}$/;
+
 /** What is not plainly a number goes to the API as typed, which then names the field and the mend. */
 export function toNumber(text: string): number | string {
-  // "1,000" and "1.000" are a thousand to some readers and one to others.
-  const isPlain = /^-?\d+([.,]\d+)?$/.test(text) && !/^[1-9]\d{0,2}[.,]\d{3}$/.test(text);
+  const isPlain = /^-?\d+([.,]\d+)?$/.test(text) && !AMBIGUOUS.test(text);
   return isPlain ? Number(text.replace(',', '.')) : text;
 }
 
-export function splitWords(text: string): string[] {
-  return text.split(/[\s,;]+/).filter(Boolean);
+/** With a point and all its digits. Null where the reader's language would take the mark for a thousands separator. */
+export function toDecimal(text: string, locale: string): string | null {
+  const mark = (0.5).toLocaleString(locale).charAt(1);
+  return AMBIGUOUS.test(text) && !text.includes(mark) ? null : text.replace(',', '.');
+}
+
+/** Only what was edited, so that a value that a field cannot hold, or that someone else changed meanwhile, is kept. */
+export function changesBetween(before: Fields, after: Fields): Fields {
+  const isChanged = ([name, value]: [string, unknown]): boolean =>
+    JSON.stringify(value) !== JSON.stringify(before[name]);
+  return Object.fromEntries(Object.entries(after).filter(isChanged));
 }
 
 /** A form's entries. An empty field reads as undefined, which leaves it out of a request. */
@@ -32,7 +45,12 @@ export class FormValues {
   }
 
   words(name: string): string[] {
-    return splitWords(this.entries.getAll(name).join(' '));
+    return (
+      this.entries
+        .getAll(name)
+        .join(' ')
+        .match(/[^\s,;]+/g) ?? []
+    );
   }
 
   /** From a `datetime-local` field, which is in the browser's time zone. */
