@@ -48,6 +48,7 @@ test('an operator registers, copies the secret, sees a failure, inspects it and 
   await press(page, 'Replay');
   await see(page, /^Delivered$/);
   expect(await page.locator('.timeline strong').allTextContents()).toEqual(['HTTP 200', 'HTTP 500', 'Published']);
+  expect(await page.locator('.timeline small').first().textContent()).toMatch(/^Attempt 2 /);
 
   const [, { body, headers }] = receiver.requests;
   expect(new Webhook(secret).verify(body, headers)).toMatchObject({ type: 'order.created' });

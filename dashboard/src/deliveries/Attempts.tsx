@@ -5,16 +5,19 @@ import { useFormat } from '../i18n/format.js';
 import { Icon } from '../ui/Icon.js';
 import { ExactTime } from '../ui/Time.js';
 
+/** An attempt, or a test. */
+type Exchange = Omit<Attempt, 'number'>;
+
 /** Signatures are not stored, so only the headers that are known for certain are shown. */
-function requestText({ url }: Attempt, eventId: string): string {
+function requestText({ url }: Exchange, eventId: string): string {
   return `POST ${url}\ncontent-type: application/json\nwebhook-id: ${eventId}`;
 }
 
-function statusLine({ response_code }: Attempt): string | null {
+function statusLine({ response_code }: Exchange): string | null {
   return response_code === null ? null : `HTTP ${response_code}`;
 }
 
-export function AttemptDetail({ attempt, eventId }: { attempt: Attempt; eventId: string }): ReactNode {
+export function AttemptDetail({ attempt, eventId }: { attempt: Exchange; eventId: string }): ReactNode {
   const { t } = useTranslation();
   const response = [attempt.error ?? statusLine(attempt), attempt.response_body].filter(Boolean).join('\n\n');
   return (
@@ -33,12 +36,11 @@ export function AttemptDetail({ attempt, eventId }: { attempt: Attempt; eventId:
 
 interface StepProps {
   attempt: Attempt;
-  number: number;
   eventId: string;
   isLatest: boolean;
 }
 
-function Step({ attempt, number, eventId, isLatest }: StepProps): ReactNode {
+function Step({ attempt, eventId, isLatest }: StepProps): ReactNode {
   const { t } = useTranslation();
   const format = useFormat();
   const [isOpen, setIsOpen] = useState(isLatest);
@@ -52,7 +54,7 @@ function Step({ attempt, number, eventId, isLatest }: StepProps): ReactNode {
           <span>
             <strong>{statusLine(attempt) ?? t('delivery.noResponse')}</strong>
             <small>
-              {t('delivery.attempt', { number, time: format.duration(attempt.duration_ms) })} ·{' '}
+              {t('delivery.attempt', { number: attempt.number, time: format.duration(attempt.duration_ms) })} ·{' '}
               <ExactTime at={attempt.started_at} />
             </small>
           </span>
@@ -67,7 +69,6 @@ function Step({ attempt, number, eventId, isLatest }: StepProps): ReactNode {
 /** Newest first, as items of a `timeline`. */
 export function Attempts({ attempts, eventId }: { attempts: Attempt[]; eventId: string }): ReactNode {
   return attempts
-    .map((attempt, index) => ({ attempt, number: index + 1 }))
-    .reverse()
-    .map((step) => <Step key={step.number} {...step} eventId={eventId} isLatest={step.number === attempts.length} />);
+    .toReversed()
+    .map((attempt, index) => <Step key={attempt.number} attempt={attempt} eventId={eventId} isLatest={index === 0} />);
 }
