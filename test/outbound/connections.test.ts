@@ -1,12 +1,9 @@
 import { createServer as createHttpServer } from 'node:http';
 import { createServer } from 'node:net';
-import { networkInterfaces } from 'node:os';
 import fc from 'fast-check';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { freePort } from '../support/servers.js';
-import { createSender, httpReceiver, listen, OK, rawReceiver } from './support.js';
-
-const hasIpv6 = Object.values(networkInterfaces()).some((list) => list?.some(({ address }) => address === '::1'));
+import { createSender, hasIpv6, httpReceiver, listen, OK, rawReceiver, receiverOnOneLoopback } from './support.js';
 
 test('requests in turn share a socket, and requests at once each get one', async () => {
   const receiver = await httpReceiver();
@@ -56,7 +53,7 @@ test('what an idle socket says is not taken for the next answer', async () => {
 });
 
 test.skipIf(!hasIpv6).each(['127.0.0.1', '::1'])('a name with both loopbacks reaches one on %s', async (host) => {
-  const receiver = await httpReceiver(undefined, host);
+  const receiver = await receiverOnOneLoopback(host);
   const { post } = createSender({ resolve: async () => ['::1', '127.0.0.1'] });
   expect((await post(`http://both.test:${receiver.port}`)).status).toBe(200);
 });

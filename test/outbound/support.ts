@@ -1,12 +1,16 @@
 import { once } from 'node:events';
 import { createServer as createHttpServer, type RequestListener } from 'node:http';
 import { type AddressInfo, createServer, type Server, type Socket } from 'node:net';
+import { networkInterfaces } from 'node:os';
 import { onTestFinished } from 'vitest';
 import { AddressGuard, type AddressGuardOptions } from '../../src/outbound/address-guard.js';
 import { type Answer, type OutboundRequest, Sender, type SenderOptions } from '../../src/outbound/sender.js';
 
 export const OK = 'HTTP/1.1 200 OK\r\ncontent-length: 2\r\n\r\nok';
 export const SECRET_PATH = '/hook/path-token?key=query-token';
+export const hasIpv6 = Object.values(networkInterfaces()).some((list) =>
+  list?.some(({ address }) => address === '::1'),
+);
 
 /** Listens until the test ends, and counts connections. */
 export async function listen(server: Server, host = '127.0.0.1', wantedPort = 0) {
@@ -26,8 +30,21 @@ export async function listen(server: Server, host = '127.0.0.1', wantedPort = 0)
   return Object.assign(counts, { port, origin: `http://${host.includes(':') ? `[${host}]` : host}:${port}`, open });
 }
 
-export function httpReceiver(handle: RequestListener = (_, response) => response.end('ok'), host?: string) {
-  return listen(createHttpServer(handle), host);
+export function httpReceiver(handle: RequestListener = (_, response) => response.end('ok')) {
+  return listen(createHttpServer(handle));
+}
+
+/** Listens on `host` alone, at a port that was free on the other loopback address too. */
+export async function receiverOnOneLoopback(host: string) {
+  const other = createServer();
+  const { port } = await listen(other, host === '::1' ? '127.0.0.1' : '::1');
+  const receiver = await listen(
+    createHttpServer((_, response) => response.end()),
+    host,
+    port,
+  );
+  other.close();
+  return receiver;
 }
 
 /** Lets `answer` write any bytes in reply to each request, which is numbered from 1 on its socket. */

@@ -1,7 +1,6 @@
 // CoinGecko, CoinMarketCap and Horizon on loopback, with the vendors' paths, headers, shapes and error codes.
-import { once } from 'node:events';
 import { createServer, type IncomingHttpHeaders } from 'node:http';
-import type { AddressInfo } from 'node:net';
+import { listenOnLoopback } from './servers/loopback.js';
 
 export const USDC_ISSUER = 'GA5ZSEJYB37JRC5AVCIA5MOP4RHTM335X2KGX3IHOJAPP5RE34K4KZVN';
 
@@ -124,15 +123,7 @@ async function serve<Price>(answer: Answer<Price>, now: () => number) {
     response.writeHead(reply.status ?? 200, { 'content-type': 'application/json', ...reply.headers });
     response.end(typeof reply.body === 'string' ? reply.body : JSON.stringify(reply.body));
   });
-  await once(server.listen(0, '127.0.0.1'), 'listening');
-  return Object.assign(provider, {
-    url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`,
-    async stop() {
-      const closed = new Promise((resolve) => server.close(resolve));
-      server.closeAllConnections();
-      await closed;
-    },
-  });
+  return Object.assign(provider, await listenOnLoopback(server));
 }
 
 const IDS = { XLM: ['stellar', 512], USDC: ['usd-coin', 3408], BTC: ['bitcoin', 1], ETH: ['ethereum', 1027] } as const;

@@ -1,7 +1,7 @@
-import { once } from 'node:events';
 import { createServer, type IncomingHttpHeaders, type ServerResponse } from 'node:http';
-import type { AddressInfo } from 'node:net';
 import { expect, onTestFinished } from 'vitest';
+import type { Json } from './api.js';
+import { listenOnLoopback } from './servers/loopback.js';
 
 export interface Received {
   path: string;
@@ -10,8 +10,7 @@ export interface Received {
   /** The `webhook-id`. */
   id: string;
   /** The parsed body. */
-  // biome-ignore lint/suspicious/noExplicitAny: tests read whatever they published
-  json: any;
+  json: Json;
   at: number;
 }
 
@@ -44,11 +43,8 @@ export async function startReceiver(respond: Responder = () => 200, port = 0) {
       if (typeof status === 'number' && !response.headersSent) response.writeHead(status).end();
     });
   });
-  await once(server.listen({ port, host: '127.0.0.1', backlog: 4096 }), 'listening');
-  const address = server.address() as AddressInfo;
   const receiver = {
-    url: `http://127.0.0.1:${address.port}`,
-    port: address.port,
+    ...(await listenOnLoopback(server, port)),
     requests,
     /** Replace it to change how the receiver answers. */
     respond,
@@ -56,11 +52,6 @@ export async function startReceiver(respond: Responder = () => 200, port = 0) {
     async waitFor(count: number) {
       await expect.poll(() => requests.length).toBeGreaterThanOrEqual(count);
       return requests;
-    },
-    async stop() {
-      const closed = new Promise((resolve) => server.close(resolve));
-      server.closeAllConnections();
-      await closed;
     },
   };
   onTestFinished(receiver.stop);

@@ -3,10 +3,9 @@
 //   const rpc = await startStellarRpc();
 //   rpc.chain.closeLedger([transfer(contract('token'), account('ann'), account('bob'), 5)]);
 //   await rpc.stop();
-import { once } from 'node:events';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
-import type { AddressInfo } from 'node:net';
 import { text } from 'node:stream/consumers';
+import { listenOnLoopback } from './servers/loopback.js';
 import { StellarChain } from './stellar-chain.js';
 import { type GetEventsParams, getEvents, RpcRefusal } from './stellar-get-events.js';
 
@@ -79,10 +78,9 @@ export async function startStellarRpc(options: RpcOptions = {}) {
   const server = createServer((request, response) => {
     serve(request, response).catch((error) => response.writeHead(500).end(String(error)));
   });
-  await once(server.listen(port, '127.0.0.1'), 'listening');
-  /** Every field but `url` may be changed while it runs. */
+  /** Every field but its address may be changed while it runs. */
   const rpc = {
-    url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`,
+    ...(await listenOnLoopback(server, port)),
     chain,
     retention,
     maxLimit,
@@ -91,11 +89,6 @@ export async function startStellarRpc(options: RpcOptions = {}) {
     slowAfter: Infinity,
     intercept: undefined as Interceptor | undefined,
     callCount: 0,
-    async stop() {
-      const closed = new Promise((resolve) => server.close(resolve));
-      server.closeAllConnections();
-      await closed;
-    },
   };
   return rpc;
 }

@@ -1,9 +1,9 @@
-import { once } from 'node:events';
 import { mkdtemp, rm } from 'node:fs/promises';
-import { type AddressInfo, createServer } from 'node:net';
+import { createServer } from 'node:http';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { Launched } from './launch.js';
+import { listenOnLoopback } from './loopback.js';
 
 export interface Server {
   url: string;
@@ -27,10 +27,8 @@ interface Prepared extends Pick<Server, 'url' | 'caFile'> {
 }
 
 export async function freePort(): Promise<number> {
-  const server = createServer().listen(0, '127.0.0.1');
-  await once(server, 'listening');
-  const { port } = server.address() as AddressInfo;
-  await once(server.close(), 'close');
+  const { port, stop } = await listenOnLoopback(createServer());
+  await stop();
   return port;
 }
 
