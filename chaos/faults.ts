@@ -130,12 +130,12 @@ async function midPage({ load, dice }: Scene, strike: () => unknown): Promise<vo
   await strike();
 }
 
-async function failRpc({ world: { rpc }, ms, dice }: Scene): Promise<void> {
+async function failRpc({ load: { chain }, ms, dice }: Scene): Promise<void> {
   const isTorn = dice.chance(0.5);
-  rpc.intercept = (_call, response, body) =>
+  chain.fault = (_call, response, body) =>
     isTorn ? response.write(body.slice(0, body.length / 2), () => response.destroy()) : response.writeHead(503).end();
   await sleep(ms);
-  rpc.intercept = undefined;
+  chain.fault = undefined;
 }
 
 async function failProvider({ world: { providers }, ms, dice }: Scene): Promise<void> {

@@ -10,13 +10,14 @@ import { check } from './check/checker.js';
 import { FAULTS } from './faults.js';
 import { printReport } from './report.js';
 import { runChaos } from './run.js';
-import { type Planned, planFaults } from './schedule.js';
+import { kindsFor, type Planned, planFaults } from './schedule.js';
 
 interface Flags {
   seed: number;
   store?: Store;
   faults?: number;
   kinds?: string[];
+  redis: boolean;
   break?: string;
   history?: string;
 }
@@ -32,29 +33,36 @@ function kindsIn(text: string): string[] {
   throw new InvalidArgumentError(`Use any of ${Object.keys(FAULTS).join(', ')}.`);
 }
 
-const flags = new Command('npm run chaos --')
+const program = new Command('npm run chaos --')
   .option('--seed <n>', 'decides the schedule', wholeNumber, 1)
   .addOption(new Option('--store <name>', 'one store (default: each in turn)').choices(STORES))
   .option('--faults <n>', 'how many (default: 200)', wholeNumber)
   .option('--kinds <a,b>', 'only these kinds of fault', kindsIn)
+  .option('--no-redis', 'run the cluster without Redis, on LISTEN and NOTIFY')
   .addOption(new Option('--break <name>', 'run a broken copy, which must be caught').choices(Object.keys(BREAKAGES)))
   .option('--history <file>', 'save all that was recorded, as JSON')
-  .parse()
-  .opts<Flags>();
+  .parse();
+const flags = program.opts<Flags>();
+
+const breakage = flags.break ? BREAKAGES[flags.break] : undefined;
+const { seed, store: chosen, faults = 200, kinds, redis: hasRedis } = { ...breakage?.run, ...flags };
+const candidates = chosen ? [chosen] : STORES;
+const stores = candidates.filter((store) => kindsFor(store, hasRedis, kinds).length > 0);
+if (stores.length === 0)
+  program.error(`error: none of these kinds applies to ${candidates.join(' or ')}${hasRedis ? '' : ' without Redis'}.`);
 
 const scratch = useScratchFolder();
-const breakage = flags.break ? BREAKAGES[flags.break] : undefined;
-const { seed, store: chosen, faults = 200, kinds } = { ...breakage?.run, ...flags };
 const command = breakage ? await buildBrokenCopy(breakage.patches, join(scratch, 'broken')) : COMMAND;
 
 function announce({ kind, target, ms }: Planned): void {
   console.log(`${new Date().toISOString()}  ${kind.padEnd(20)}${target.padEnd(17)}${ms} ms`);
 }
 
-for (const store of chosen ? [chosen] : STORES) {
-  console.log(`# Seed ${seed}, ${faults} faults on ${store}${breakage ? `, broken by ${flags.break}` : ''}\n`);
-  const plan = planFaults(seed, store, faults, kinds);
-  const history = await runChaos({ seed, store, plan, command, onFault: announce });
+for (const store of stores) {
+  const where = store === 'postgres' && !hasRedis ? 'postgres without Redis' : store;
+  console.log(`# Seed ${seed}, ${faults} faults on ${where}${breakage ? `, broken by ${flags.break}` : ''}\n`);
+  const plan = planFaults(seed, store, faults, kindsFor(store, hasRedis, kinds));
+  const history = await runChaos({ seed, store, hasRedis, plan, command, onFault: announce });
   if (flags.history) writeFileSync(flags.history, JSON.stringify(history));
   const verdicts = check(history);
   printReport(history, verdicts);

@@ -1,23 +1,19 @@
-import type { Store } from '../bench/lib/surehook.js';
 import { readEnding } from './ending.js';
 import { type History, startRecording } from './history.js';
 import { startLoad } from './load/load.js';
 import { inflictAll, type Planned } from './schedule.js';
-import { startWorld } from './world/world.js';
+import { startWorld, type WorldOptions } from './world/world.js';
 
-export interface Run {
-  seed: number;
-  store: Store;
+export interface Run extends WorldOptions {
   plan: Planned[];
-  /** The built `surehook` command. */
-  command: string;
   onFault?(fault: Planned): void;
 }
 
 /** Starts everything, puts it through the plan under load, lets it recover, and gives all that was seen. */
-export async function runChaos({ seed, store, plan, command, onFault = () => {} }: Run): Promise<History> {
+export async function runChaos(run: Run): Promise<History> {
+  const { seed, plan, onFault = () => {} } = run;
   const recording = startRecording();
-  const world = await startWorld(store, command, seed, recording);
+  const world = await startWorld(run, recording);
   try {
     const load = await startLoad(world, recording, seed, Math.ceil((plan.at(-1)?.at ?? 0) / 1000));
     try {

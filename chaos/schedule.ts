@@ -26,11 +26,15 @@ function countOf(part: FaultKind['part'], store: Store): number {
   return ['process', 'clock', 'api', 'database-link'].includes(part) ? NODE_COUNT[store] : 1;
 }
 
+/** Those of `kinds` that have something to hit. */
+export function kindsFor(store: Store, hasRedis = true, kinds = Object.keys(FAULTS)): string[] {
+  return kinds.filter((kind) => FAULTS[kind].weight[store] && (hasRedis || FAULTS[kind].part !== 'redis'));
+}
+
 /** The same arguments always give the same plan. Kinds are dealt like cards, so a long run has every one. */
-export function planFaults(seed: number, store: Store, count: number, kinds = Object.keys(FAULTS)): Planned[] {
+export function planFaults(seed: number, store: Store, count: number, kinds = kindsFor(store)): Planned[] {
   const dice = new Dice(seed, 'schedule');
   const fullDeck = kinds.flatMap((kind) => Array<string>(FAULTS[kind].weight[store] ?? 0).fill(kind));
-  if (fullDeck.length === 0) throw new Error(`None of these faults applies to ${store}: ${kinds.join(', ')}`);
   const deck: string[] = [];
   let at = CALM_MS;
   return Array.from({ length: count }, () => {

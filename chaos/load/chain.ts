@@ -1,4 +1,4 @@
-import { account, contract, type StellarRpc, transfer } from '../../test/support/stellar-rpc.js';
+import { account, contract, type Interceptor, type StellarRpc, transfer } from '../../test/support/stellar-rpc.js';
 import type { Dice } from '../dice.js';
 import { NEVER, type Offer } from '../history.js';
 import { waitUntil } from '../wait.js';
@@ -8,6 +8,10 @@ const CONTRACTS = [0, 1, 2, 3].map(contract);
 
 /** Token transfers on the stand-in chain, and the source that follows them. */
 export class Chain {
+  /** Answers in the RPC's place. */
+  fault: Interceptor | undefined;
+  /** The first events of bursts that no node has fetched yet. */
+  private readonly unfetched = new Set<string>();
   private sourceId = '';
 
   constructor(
@@ -18,6 +22,11 @@ export class Chain {
   ) {}
 
   async setUp(): Promise<void> {
+    this.rpc.intercept = (call, response, body, pass) => {
+      if (this.fault) return this.fault(call, response, body, pass);
+      for (const tag of this.unfetched) if (body.includes(tag)) this.unfetched.delete(tag);
+      return pass();
+    };
     const { url, chain } = this.rpc;
     const fields = { tenant: 'chain', contract_ids: CONTRACTS, start_ledger: chain.latest, poll_interval_ms: 200 };
     this.sourceId = (await this.api.must('POST', '/soroban/sources', { ...fields, rpc_url: url })).id;
@@ -39,13 +48,8 @@ export class Chain {
   /** Closes a large ledger, and returns as a node fetches it, or after 2 s if none does. */
   async burst(): Promise<void> {
     const [first] = this.closeLedger(100);
-    let isFetched = false;
-    this.rpc.intercept = (_call, _response, body, pass) => {
-      isFetched ||= body.includes(first);
-      pass();
-    };
-    await waitUntil(() => isFetched, 2000, 2);
-    this.rpc.intercept = undefined;
+    this.unfetched.add(first);
+    await waitUntil(() => !this.unfetched.has(first), 2000, 2);
   }
 
   async isRead(): Promise<boolean> {

@@ -30,12 +30,24 @@ export interface World {
   stop(): Promise<void>;
 }
 
-export function startWorld(store: Store, command: string, seed: number, recording: Recording): Promise<World> {
+export interface WorldOptions {
+  seed: number;
+  store: Store;
+  /** The built `surehook` command. */
+  command: string;
+  /** Without it, a cluster's nodes wake each other through LISTEN and NOTIFY. */
+  hasRedis?: boolean;
+}
+
+export function startWorld(
+  { seed, store, command, hasRedis = true }: WorldOptions,
+  recording: Recording,
+): Promise<World> {
   return startParts(async (keep) => {
     const dir = await mkdtemp(join(tmpdir(), 'surehook-world-'));
     keep({ stop: () => rm(dir, { recursive: true, force: true }) });
     const postgres = store === 'postgres' ? keep(new Service(await startPostgres())) : undefined;
-    const redis = postgres && keep(new Service(await startRedis()));
+    const redis = postgres && hasRedis ? keep(new Service(await startRedis())) : undefined;
     const receiver = keep(await Receiver.start(recording.arrivals, new Dice(seed, 'receiver')));
     const rpc = keep(await startStellarRpc());
     const providers = keep(await startPriceProviders());

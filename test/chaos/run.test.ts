@@ -4,7 +4,7 @@ import { applyPatches } from '../../chaos/broken-copy.js';
 import { check } from '../../chaos/check/checker.js';
 import { FAULTS } from '../../chaos/faults.js';
 import { runChaos } from '../../chaos/run.js';
-import { planFaults } from '../../chaos/schedule.js';
+import { kindsFor, planFaults } from '../../chaos/schedule.js';
 import { COMMAND, STORES } from '../support/node.js';
 import { isInstalled } from '../support/servers.js';
 
@@ -32,6 +32,11 @@ test.each(['sqlite', 'postgres'] as const)('a seed fixes the plan, and a long on
   expect(planFaults(8, store, 200)).not.toEqual(plan);
   const kinds = Object.keys(FAULTS).filter((kind) => FAULTS[kind].weight[store]);
   expect(new Set(plan.map(({ kind }) => kind))).toEqual(new Set(kinds));
+});
+
+test('without Redis, its faults and no others are left out', () => {
+  const left = kindsFor('postgres', false);
+  expect(kindsFor('postgres').filter((kind) => !left.includes(kind))).toEqual(['flush-redis', 'stop-redis']);
 });
 
 test.each(Object.keys(BREAKAGES))('the patches of %s still apply', (name) => {
