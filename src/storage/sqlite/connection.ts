@@ -9,9 +9,9 @@ export interface Answer {
   changes: number;
 }
 
-/** No one version of better-sqlite3 runs on both Node 20 and its successors. */
+/** No one version runs on every Node. Version 13 needs Node-API 10, from Node 22.14, and crashes the process without it. */
 function loadDriver(): typeof Sqlite {
-  const name = Number.parseInt(process.versions.node, 10) >= 22 ? 'better-sqlite3-13' : 'better-sqlite3';
+  const name = Number(process.versions.napi) >= 10 ? 'better-sqlite3-13' : 'better-sqlite3';
   try {
     return createRequire(import.meta.url)(name);
   } catch (error) {
