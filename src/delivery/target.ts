@@ -1,13 +1,11 @@
 import type { Cipher } from '../common/encryption.js';
-import { VERSION } from '../common/version.js';
 import { MASK } from '../endpoints/changes.js';
 import type { Endpoint } from '../endpoints/endpoint.js';
 import type { Message } from '../events/message.js';
-import { chatMessage, chatPath } from '../outbound/chat-formats.js';
+import { chatMessage, chatPath, userAgentFor } from '../outbound/chat-formats.js';
 import type { Answer, OutboundRequest } from '../outbound/sender.js';
 import { createSigner, type Signer } from '../outbound/signing.js';
 
-const FIXED_HEADERS = ['content-type', 'application/json', 'user-agent', `Surehook/${VERSION}`];
 /** An escape, which parts words as the character it stands for does, or a word. */
 const WORD = /%[\da-f]{2}|\\u[\da-f]{4}|[\w-]+/gi;
 
@@ -27,12 +25,13 @@ export class Target {
   ) {
     const { format, signing } = endpoint.settings;
     const { url, basicAuth, headers, secret, previous } = endpoint.openSecrets(cipher);
-    const { origin, pathname, search } = new URL(url);
+    const parsed = new URL(url);
+    const { origin, pathname, search } = parsed;
     this.url = url;
     this.origin = origin;
     this.path = format === 'json' ? pathname + search : chatPath(format, pathname + search);
     const own = [...Object.entries(headers).flat(), ...(basicAuth ? ['authorization', basicAuth] : [])];
-    this.headers = own.length > 0 ? [...FIXED_HEADERS, ...own] : FIXED_HEADERS;
+    this.headers = ['content-type', 'application/json', 'user-agent', userAgentFor(format, parsed), ...own];
     const hidden = [...Object.values(headers), basicAuth ?? '', format === 'json' ? '' : pathname + search];
     // Shorter words, such as "Bearer" and "webhooks", are no secrets.
     const words = hidden.flatMap((text) => text.match(WORD) ?? []).filter((word) => word.length > MASK.length);

@@ -11,6 +11,7 @@ export interface ChatEvent {
   data: Buffer;
 }
 
+const USER_AGENT = `Surehook/${VERSION}`;
 const SLACK_HEADER_LIMIT = 150;
 const SLACK_SECTION_LIMIT = 3000;
 const DISCORD_CONTENT_LIMIT = 2000;
@@ -41,9 +42,8 @@ export function chatPath(format: ChatFormat, pathWithQuery: string): string {
 
 /** Discord's firewall may block a client that does not introduce itself in this form, whichever format it sends. */
 export function userAgentFor(format: ChatFormat | 'json', url: URL): string {
-  const ours = `Surehook/${VERSION}`;
   const isDiscord = format === 'discord' || DISCORD_HOST.test(url.hostname);
-  return isDiscord ? `DiscordBot (pkg:npm/surehook, ${VERSION}) ${ours}` : ours;
+  return isDiscord ? `DiscordBot (pkg:npm/surehook, ${VERSION}) ${USER_AGENT}` : USER_AGENT;
 }
 
 /** A relay in front of Discord is known by its path. A Discord webhook that ends in `/slack` takes Slack's format. */

@@ -76,7 +76,10 @@ describe.each(STORES)('payloads on %s', (store) => {
 
   test('10 KB of data is cut to what Discord takes, and delivered', async () => {
     const node = await startNode(store);
-    const discord = await startReceiver(({ json }) => (json.content.length > 2000 ? 400 : 200));
+    const discord = await startReceiver(({ json, headers }) => {
+      if (!headers['user-agent']?.startsWith('DiscordBot (')) return 403;
+      return json.content.length > 2000 ? 400 : 200;
+    });
     await node.createEndpoint({ url: discord.url, format: 'discord', retry: { max_attempts: 1 } });
     await node.publish({ data: { message: 'Long news. '.repeat(500), note: 'x'.repeat(5000) } });
     await node.waitForDeliveries('status=pending', 0);
