@@ -17,22 +17,33 @@ const LISTS = Object.entries<Json>((openApiDocument() as Json).paths)
 /** A node on which each list has at least two items, but for SQLite's list of nodes. */
 async function fillLists(store: StoreName) {
   const [{ node, rpc, sourceFields }, { url }] = [await startWithSources(store), await startReceiver()];
-  const ids = { endpoint: '', source: '' };
+  const ids: Record<string, string> = {};
   for (const code of ['XLM', 'BTC']) {
-    ids.endpoint = (await makeDeadLetters(node, { url, tenant: code }, 2)).endpoint.id;
-    ids.source = (await node.post('/soroban/sources', sourceFields)).id;
+    ids.endpoints = (await makeDeadLetters(node, { url, tenant: code }, 2)).endpoint.id;
+    ids.sources = (await node.post('/soroban/sources', sourceFields)).id;
     await node.publish({ type: code });
     await node.post('/keys', { name: code, role: 'read' });
     await node.post('/prices/assets', { code });
     await node.post('/prices/alerts', { asset_code: code, type: 'below', threshold: '0.0001' });
   }
+  await node.createEndpoint({ url: (await startReceiver(() => 400)).url, retry: { max_attempts: 3, base_ms: 10 } });
+  await node.publish();
+  ids.deliveries = (await node.waitForDeliveries('tenant=default&status=dead_letter', 1))[0].id;
   rpc.chain.closeLedger(Array(2).fill({ ...pay(), value: UNKNOWN_VALUE }));
   if (store === 'postgres') await startNode(node.store, { role: 'api' });
-  const paths = LISTS.map((path) => path.replace('{id}', path.includes('sources') ? ids.source : ids.endpoint));
+  const paths = LISTS.map((path) => path.replace(/(\w+)\/{id}/, (_, kind) => `${kind}/${ids[kind]}`));
   return { node, paths: paths.filter((path) => store === 'postgres' || path !== '/cluster/nodes') };
 }
 
-const edges = ['0'.repeat(19), `8${'9'.repeat(18)}`, '9223372036854775807', '9223372036854775808', '-1', '1e18'];
+const EDGES = [
+  '0'.repeat(19),
+  `8${'9'.repeat(18)}`,
+  '9223372036854775807',
+  '9223372036854775808',
+  '9999999999',
+  '-1',
+  '1e18',
+];
 
 function cursorsAround(own: string, all: string[]) {
   const piece = fc.constantFrom('', ...'089-._ %\0\n\'"é٣');
@@ -41,8 +52,8 @@ function cursorsAround(own: string, all: string[]) {
       .tuple(fc.nat(own.length), piece, fc.nat(1))
       .map(([at, added, cut]) => own.slice(0, at) + added + own.slice(at + cut)),
     fc.tuple(fc.nat(own.length - 1), fc.nat(9)).map(([at, digit]) => own.slice(0, at) + digit + own.slice(at + 1)),
-    fc.constantFrom(...edges).map((edge) => own.replace(/\d{19}/g, edge)),
-    fc.constantFrom(...all, ...edges, '', 'null', own.repeat(100)),
+    fc.constantFrom(...EDGES).map((edge) => own.replace(/\d{19}/g, edge)),
+    fc.constantFrom(...all, '', 'null', own.repeat(100)),
     fc.string({ unit: 'binary' }),
   );
 }
@@ -52,7 +63,8 @@ test.each(STORES)('on %s, any cursor gives a part of its list or a 400 that name
   const firstCursor = async (path: string): Promise<string> => (await node.get(`${path}?limit=1`)).next_cursor;
   for (const path of paths) await expect.poll(() => firstCursor(path), { message: path }).not.toBeNull();
   const cursors = await Promise.all(paths.map(firstCursor));
-  const nameOf = (item: Json) => item.id ?? item.event_id ?? item.endpoint_id ?? item.asset_code ?? item.type;
+  const nameOf = (item: Json) =>
+    item.id ?? item.number ?? item.event_id ?? item.endpoint_id ?? item.asset_code ?? item.type;
   expect(paths.length).toBeGreaterThan(10);
 
   for (const [index, path] of paths.entries()) {
@@ -66,7 +78,7 @@ test.each(STORES)('on %s, any cursor gives a part of its list or a 400 that name
       const whole = (await node.all(path)).map(nameOf);
       expect(body.data.map(nameOf)).toEqual(whole.slice(whole.length - body.data.length));
     });
-    await fc.assert(property, { seed: index, numRuns: 40 });
+    await fc.assert(property, { seed: index, numRuns: 45, examples: EDGES.map((edge): [string] => [edge]) });
     expect([path, ...[...statuses].sort()]).toEqual([path, 200, 400]);
   }
 });
