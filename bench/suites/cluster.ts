@@ -15,6 +15,7 @@ export const description =
   'Wake-ups between nodes, the outbox beside batches, and what an idle node asks of PostgreSQL';
 
 const TWENTY_TENANTS: Shape = { tenants: 20, endpoints: 1 };
+const STEADY: Shape = { ...TWENTY_TENANTS, rate: 200 };
 const WARM_UP_SECONDS = 2;
 const GOAL_LATENCY_MS = 10;
 const GOAL_OUTBOX_SHARE = 0.5;
@@ -39,10 +40,39 @@ async function withCluster(options: SurehookOptions, work: (surehook: Surehook) 
   return work(surehook).finally(() => surehook.stop());
 }
 
-function latency(redis: boolean, { rounds, seconds, profile }: Options): Promise<Row> {
+/** Crashes PostgreSQL under a load of its own, and returns once every node is healthy and that load is delivered. */
+async function crashDatabase(surehook: Surehook): Promise<void> {
+  const [load, client] = [await startLoad(surehook, STEADY), connect(surehook)];
+  const hasRecovered = async (): Promise<boolean> => {
+    const replies = await Promise.all(surehook.nodes.map(({ url }) => fetch(`${url}/health`)));
+    const reports = (await Promise.all(replies.map((reply) => reply.json()))) as { status: string }[];
+    if (reports.some(({ status }) => status !== 'ok')) return false;
+    return (await client.json('GET', '/webhooks/deliveries?status=pending&limit=1', undefined, 200)).data.length === 0;
+  };
+  try {
+    // It ends at the first refused publish.
+    const interrupted = load.run(WARM_UP_SECONDS).catch(() => undefined);
+    await sleep(WARM_UP_SECONDS * 500);
+    await surehook.postgres?.halt();
+    await interrupted;
+    await surehook.postgres?.resume();
+    for (const deadline = now() + 60_000; !(await hasRecovered()); await sleep(100)) {
+      if (now() > deadline) throw new Error('the cluster did not recover from the crash within a minute');
+    }
+  } finally {
+    client.close();
+    await load.stop();
+  }
+}
+
+function latency(
+  { redis, afterCrash }: { redis?: boolean; afterCrash?: boolean },
+  { rounds, seconds, profile }: Options,
+): Promise<Row> {
   const nodes = [{ SUREHOOK_ROLE: 'api' }, { SUREHOOK_ROLE: 'worker' }];
   return withCluster({ nodes, redis, profile }, async (surehook) => {
-    const load = await startLoad(surehook, { ...TWENTY_TENANTS, rate: 200 });
+    if (afterCrash) await crashDatabase(surehook);
+    const load = await startLoad(surehook, STEADY);
     const runs: Receipts[] = [];
     try {
       await load.run(WARM_UP_SECONDS);
@@ -51,7 +81,7 @@ function latency(redis: boolean, { rounds, seconds, profile }: Options): Promise
       await load.stop();
     }
     const [p50, p99] = [median(runs.map((run) => run.p50)), median(runs.map((run) => run.p99))];
-    const measure = `api to worker through ${redis ? 'Redis' : 'PostgreSQL'}, 200 events a second`;
+    const measure = `api to worker through ${redis ? 'Redis' : 'PostgreSQL'}${afterCrash ? ' after its crash' : ''}, 200 events a second`;
     const result = `p50 ${figure(p50, 1)} ms, p99 ${figure(p99, 1)} ms`;
     return row(measure, result, `p50 under ${GOAL_LATENCY_MS} ms`, p50 < GOAL_LATENCY_MS);
   });
@@ -110,8 +140,9 @@ function idle(endpoints: number, { seconds }: Options): Promise<Row> {
 
 export async function run(options: Options): Promise<void> {
   const scenarios: Record<string, () => Promise<Row>> = {
-    notify: () => latency(false, options),
-    redis: () => latency(true, options),
+    notify: () => latency({}, options),
+    'notify-after-crash': () => latency({ afterCrash: true }, options),
+    redis: () => latency({ redis: true }, options),
     outbox: () => outbox(options),
     'idle-few': () => idle(10, options),
     'idle-many': () => idle(scaled(100_000, options), options),

@@ -3,11 +3,11 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createCertificate } from '../../test/support/servers.js';
 import { openSession, storedBytes } from '../lib/disk.js';
-import type { Shape } from '../lib/load.js';
+import { type Shape, startLoad } from '../lib/load.js';
 import { columns, measure } from '../lib/measure.js';
 import { slowDiskEnv } from '../lib/slow-disk.js';
 import { choose, type Options, progress, scaled } from '../lib/suite.js';
-import { STORES, type Store, startSurehook } from '../lib/surehook.js';
+import { STORES, type Store, type Surehook, startSurehook } from '../lib/surehook.js';
 import { describeMachine, figure, printTable, type Row } from '../lib/table.js';
 
 export const description = 'Delivery under other payloads, receivers, endpoint settings and disks';
@@ -18,6 +18,8 @@ interface Scenario extends Partial<Shape> {
   syncMs?: number;
   /** Another session holds a snapshot throughout, so PostgreSQL can clean nothing up. */
   longTransaction?: boolean;
+  /** It lets go after this many deliveries, and the rate is measured from then on. */
+  endsAfter?: number;
 }
 
 const BASE: Shape = { tenants: 20, endpoints: 1, publishers: 64 };
@@ -64,6 +66,7 @@ function scenarios(options: Options): Record<string, Scenario> {
     'slow-disk': { syncMs: 2 },
     'slow-disk-latency': { syncMs: 2, rate: 200 },
     'long-transaction': { longTransaction: true },
+    'after-long-transaction': { longTransaction: true, endsAfter: scaled(100_000, options) },
   };
 }
 
@@ -87,6 +90,22 @@ export async function run(options: Options): Promise<void> {
   printTable(rows);
 }
 
+/** Delivers at least `count` events, and gives how many. */
+async function deliver(surehook: Surehook, count: number): Promise<number> {
+  const load = await startLoad(surehook, BASE);
+  let delivered = 0;
+  try {
+    while (delivered < count) {
+      const { events, lost } = await load.run(1);
+      if (lost > 0) throw new Error(`${lost} deliveries did not arrive`);
+      delivered += events;
+    }
+    return delivered;
+  } finally {
+    await load.stop();
+  }
+}
+
 async function measureAfresh(store: Store, scenario: Scenario, options: Options): Promise<Row> {
   const certificate = scenario.https ? await createCertificate(await mkdtemp(join(tmpdir(), 'tls-'))) : undefined;
   const surehook = await startSurehook(store, {
@@ -95,16 +114,24 @@ async function measureAfresh(store: Store, scenario: Scenario, options: Options)
     diskEnv: scenario.syncMs ? slowDiskEnv(scenario.syncMs) : undefined,
   });
   try {
+    let earlierEvents = 0;
     if (scenario.longTransaction) {
       const session = await openSession(surehook);
       await session.query('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT pg_current_xact_id()');
+      if (scenario.endsAfter) {
+        earlierEvents = await deliver(surehook, scenario.endsAfter);
+        await session.query('COMMIT');
+      }
     }
     const [result] = await measure(
       [surehook],
       { ...BASE, ...scenario, sink: { ...scenario.sink, certificate } },
       options,
     );
-    return { ...columns(result), 'disk B/event': figure((await storedBytes(surehook)) / result.events) };
+    return {
+      ...columns(result),
+      'disk B/event': figure((await storedBytes(surehook)) / (earlierEvents + result.events)),
+    };
   } finally {
     await surehook.stop();
   }
