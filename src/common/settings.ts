@@ -1,5 +1,6 @@
-import ipaddr from 'ipaddr.js';
+import { isIPv6 } from 'node:net';
 import { z } from 'zod';
+import { parseCidr } from './addresses.js';
 import { StartupError } from './errors.js';
 
 const PREFIX = 'SUREHOOK_';
@@ -22,7 +23,7 @@ function whole(min: number, max: number): z.ZodType<number, number> {
   return fromText(numberLike(/^\d+$/), z.int().min(min).max(max)).describe(`a whole number from ${min} to ${max}`);
 }
 
-function list(isValid: (item: string) => boolean, allowed: string): z.ZodType<string[], string[]> {
+function list(isValid: (item: string) => unknown, allowed: string): z.ZodType<string[], string[]> {
   const split = (text: string): string[] => text.split(/[\s,]+/).filter(Boolean);
   return fromText(split, z.array(z.string().refine(isValid))).describe(allowed);
 }
@@ -68,10 +69,10 @@ function origin(): z.ZodType<string, string> {
     .describe('an origin without a path, such as https://example.com');
 }
 
-function isNetwork(text: string): boolean {
-  return ipaddr.IPv4.isValidFourPartDecimal(text.split('/')[0] ?? '') || text.includes(':')
-    ? ipaddr.isValidCIDR(text) || ipaddr.isValid(text)
-    : false;
+/** Paths are appended to it, and it is shown to customers. */
+function baseUrl(): z.ZodString {
+  const web = url('https', 'http');
+  return web.regex(/^\w+:\/\/[^\s@?#]+$/).describe(`${web.description}, without credentials, a query or a #`);
 }
 
 const text = z.string().min(1).describe('text');
@@ -81,7 +82,7 @@ const duration = whole(1, 2_000_000_000);
 const settingsSchema = z.strictObject({
   host: z
     .string()
-    .refine((host) => /^[\w.-]+$/.test(host) || ipaddr.IPv6.isValid(host))
+    .refine((host) => /^[\w.-]+$/.test(host) || isIPv6(host))
     .describe('an address or a name, without a scheme or a port, such as 0.0.0.0, :: or localhost')
     .default('127.0.0.1'),
   port: whole(0, 65535).default(4780),
@@ -101,7 +102,7 @@ const settingsSchema = z.strictObject({
   )
     .describe('32 bytes in base64, or several separated by commas; make one with: openssl rand -base64 32')
     .optional(),
-  allowNetworks: list(isNetwork, 'CIDRs separated by commas, such as 10.0.0.0/8,fd00::/8').default([]),
+  allowNetworks: list(parseCidr, 'CIDRs separated by commas, such as 10.0.0.0/8,fd00::/8').default([]),
   allowHttp: flag.default(false),
   egressProxy: connectionUrl('http', 'https').optional(),
   retentionDays: fromText(numberLike(/^\d*\.?\d+$/), z.number().positive().max(36_500))
@@ -110,7 +111,7 @@ const settingsSchema = z.strictObject({
   opsAlertUrl: url('https', 'http').optional(),
   opsAlertFormat: oneOf('slack', 'discord').optional(),
   projection: text.optional(),
-  publicUrl: url('https', 'http').optional(),
+  publicUrl: baseUrl().optional(),
   frameOrigins: list(isOrigin, 'origins separated by commas, such as https://app.example.com').default([]),
   logLevel: oneOf('trace', 'debug', 'info', 'warn', 'error', 'fatal', 'silent').default('info'),
   coingeckoApiKey: text.optional(),
@@ -125,7 +126,7 @@ const settingsSchema = z.strictObject({
   priceSourceCircuitCooldownMs: duration.default(900_000),
   priceSourceCircuitReminderMs: duration.default(300_000),
   /** Where the command finds a node. The server does not use it. */
-  url: url('https', 'http').optional(),
+  url: baseUrl().optional(),
 });
 
 export type Settings = z.output<typeof settingsSchema>;

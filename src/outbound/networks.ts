@@ -1,5 +1,6 @@
-import { isIP } from 'node:net';
+import { isIPv4 } from 'node:net';
 import ipaddr from 'ipaddr.js';
+import { parseCidr } from '../common/addresses.js';
 
 export type Address = ipaddr.IPv4 | ipaddr.IPv6;
 
@@ -14,20 +15,12 @@ const GLOBAL_IPV6 = parseNetwork('2000::/3');
 /** Azure's host agent: private in all but its number. */
 const AZURE_PLATFORM = parseNetwork('168.63.129.16');
 
-/** Reads a CIDR, or a bare address as the network of that address alone. */
 export function parseNetwork(text: string): Network {
-  const [, address = '', prefix] = /^([^/%]+)(?:\/(\d{1,3}))?$/.exec(text.trim()) ?? [];
-  // Unlike ipaddr.js, Node refuses octal and short forms, which would allow a network that nobody meant.
-  const family = isIP(address);
-  if (family === 0) {
-    throw new Error(`"${text}" is not a network. Write an address or a CIDR, such as 10.0.0.0/8 or fd00::/8.`);
-  }
-  const bits = family === 4 ? 32 : 128;
-  const prefixLength = prefix === undefined ? bits : Number(prefix);
-  if (prefixLength > bits) throw new Error(`"${text}" is not a network. Its prefix length can be at most ${bits}.`);
-
+  const cidr = parseCidr(text);
+  if (!cidr) throw new Error(`"${text}" is not a network.`);
+  const { address, prefixLength } = cidr;
   const base = parseAddress(address);
-  if (family === 4 || base.kind() === 'ipv6') return { base, prefixLength };
+  if (isIPv4(address) || base.kind() === 'ipv6') return { base, prefixLength };
   return prefixLength >= MAPPED_PREFIX_LENGTH
     ? { base, prefixLength: prefixLength - MAPPED_PREFIX_LENGTH }
     : { base: ipaddr.parse(address), prefixLength };
