@@ -1,6 +1,7 @@
-import { mkdir, open, readdir, rename, rm, rmdir, stat, writeFile } from 'node:fs/promises';
+import { mkdir, readdir, rm, rmdir, stat, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { messageOf } from '../common/errors.js';
+import { renameDurably, syncFolder } from '../common/files.js';
 import { KEY_FILES } from '../common/generated-keys.js';
 import type { Settings } from '../common/settings.js';
 import { copySnapshot, holdSnapshot } from '../storage/sqlite/backup.js';
@@ -14,11 +15,6 @@ import { note, Progress, say } from './output.js';
 import { existingKey, provenCipher } from './store-keys.js';
 
 const PARTIAL_FILE = `${DATABASE_FILE}.partial`;
-
-async function sync(path: string): Promise<void> {
-  const handle = await open(path);
-  await handle.sync().finally(() => handle.close());
-}
 
 async function writeKeys(settings: Settings, folder: string): Promise<void> {
   for (const name of ['apiKey', 'encryptionKey'] as const) {
@@ -40,10 +36,8 @@ async function fill(folder: string, settings: Settings, withKeys: boolean, signa
     });
   }).finally(() => progress.end());
   if (withKeys) await writeKeys(settings, folder);
-  await sync(partial);
-  await rename(partial, join(folder, DATABASE_FILE));
-  // Windows cannot sync a folder.
-  if (process.platform !== 'win32') for (const each of [folder, dirname(folder)]) await sync(each);
+  renameDurably(partial, join(folder, DATABASE_FILE));
+  syncFolder(dirname(folder));
 }
 
 export async function backup(folder: string, { keys, json }: { keys: boolean; json?: boolean }): Promise<void> {
@@ -51,7 +45,9 @@ export async function backup(folder: string, { keys, json }: { keys: boolean; js
   note(warnings);
   if (settings.databaseUrl) throw badInput('This store is in PostgreSQL. Back it up with: pg_dump --schema=surehook');
   requireStoreFile(settings.dataDir);
-  const isNew = (await mkdir(folder, { recursive: true, mode: 0o700 })) !== undefined;
+  const isNew = await mkdir(folder, { recursive: true, mode: 0o700 }).then(Boolean, (error: unknown) => {
+    throw badInput(`Cannot make the folder "${folder}" (${messageOf(error)}). Name another.`);
+  });
   if ((await readdir(folder)).length > 0) throw badInput(`${folder} is not empty. Name a new folder.`);
   const signal = interruption();
   try {

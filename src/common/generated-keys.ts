@@ -1,15 +1,20 @@
 import { randomBytes } from 'node:crypto';
-import { existsSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Cipher } from './encryption.js';
 import { StartupError } from './errors.js';
+import { renameDurably } from './files.js';
 import { environmentName, parseSettings, type Settings } from './settings.js';
 
 export const KEY_FILES = { apiKey: 'api-key', encryptionKey: 'encryption-key' } as const;
 
+/** Throws, naming the file, if it holds no such key. */
 export function readKeyFile(dataDir: string, setting: keyof typeof KEY_FILES): string | undefined {
   const file = join(dataDir, KEY_FILES[setting]);
-  return existsSync(file) ? readFileSync(file, 'utf8').trim() : undefined;
+  if (!existsSync(file)) return undefined;
+  const key = readFileSync(file, 'utf8').trim();
+  parseSettings({ [setting]: key }, () => file);
+  return key;
 }
 
 /** The key that is saved in the data folder, or a new one, saved there whole or not at all. */
@@ -26,10 +31,10 @@ function savedKey<Name extends keyof typeof KEY_FILES>(
   }
   const file = join(settings.dataDir, KEY_FILES[setting]);
   if (!existsSync(file)) {
-    writeFileSync(`${file}.new`, `${fresh}\n`, { mode: 0o600, flush: true });
-    renameSync(`${file}.new`, file);
+    writeFileSync(`${file}.new`, `${fresh}\n`, { mode: 0o600 });
+    renameDurably(`${file}.new`, file);
   }
-  const saved = parseSettings({ [setting]: readKeyFile(settings.dataDir, setting) }, () => file);
+  const saved = parseSettings({ [setting]: readKeyFile(settings.dataDir, setting) });
   return saved[setting] as NonNullable<Settings[Name]>;
 }
 

@@ -47,6 +47,7 @@ test('backup refuses to save what could not be restored, or to write over anythi
   expect(existsSync(folder)).toBe(false);
   expect(await run(['backup', folder, '--no-keys'])).toMatchObject({ code: 0 });
   expect(await run(['backup', folder, '--no-keys'])).toMatchObject({ code: 2, ...refusal('is not empty') });
+  expect(await run(['backup', join(folder, 'surehook.db')])).toMatchObject({ code: 2, ...refusal('Cannot make') });
   expect(readdirSync(folder)).toEqual(['surehook.db']);
   expect(await commandWith({}).run(['backup', folder])).toMatchObject({
     code: 1,
