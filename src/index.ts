@@ -27,7 +27,7 @@ export async function createSurehook(options: SurehookOptions = {}): Promise<Sur
   const engine = await Engine.start({ settings, projection, log, listen: options.port !== undefined }).catch(
     (error: unknown) => Promise.reject(inOptionNames(error)),
   );
-  const transport = new LocalTransport(engine.services);
+  const transport = new LocalTransport(engine.services, engine.url !== undefined);
   const optionNames = { all: ['exactData'], publish: ['idempotencyKey', 'tx'] };
   return {
     ...createMethods<ReadOptions, PublishOptions>((call) => transport.call(call), optionNames),

@@ -7,7 +7,7 @@ import { parseWithExactData } from '../client/decode.js';
 import { encodeJson } from '../client/encode.js';
 import type { MethodCall } from '../client/methods.js';
 import { SECOND, systemClock } from '../common/clock.js';
-import { fieldError, invalid, unavailable } from '../common/errors.js';
+import { conflict, fieldError, invalid, unavailable } from '../common/errors.js';
 import { parseStrictJson } from '../common/json/document.js';
 import { stringifyWithRaw } from '../common/json/raw-json.js';
 import { MAX_BODY_BYTES } from '../common/limits.js';
@@ -36,7 +36,10 @@ export class LocalTransport {
   private running = 0;
   private isClosed = false;
 
-  constructor(private readonly services: Services) {
+  constructor(
+    private readonly services: Services,
+    private readonly isListening: boolean,
+  ) {
     this.outside = new OutsidePublisher(services);
   }
 
@@ -64,6 +67,9 @@ export class LocalTransport {
     const { route, params, options } = call;
     const definition: AnyOperation = OPERATIONS[route.name as keyof typeof OPERATIONS];
     const input = checkInput(definition, call);
+    if (route.name === 'tenants.portalLink' && !this.isListening && !this.services.platform.settings.publicUrl) {
+      throw conflict('This engine serves no portal. Give it the option port, or the publicUrl of a node that does.');
+    }
     if (options.tx !== undefined) {
       const data = await this.outside.publish(options.tx, admitEvents([input as Envelope | Envelope[]].flat()));
       return Array.isArray(input) ? { data } : data[0];

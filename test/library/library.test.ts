@@ -144,6 +144,13 @@ it('answers and refuses exactly as HTTP does', async () => {
   }
 });
 
+it('makes a portal link only if it knows where the portal is', async () => {
+  const link = async (options) => (await startLibrary('sqlite', options)).surehook.tenants.portalLink('acme');
+  await expect(link({})).rejects.toMatchObject({ code: 'conflict', message: expect.stringContaining('publicUrl') });
+  expect((await link({ publicUrl: 'https://example.com' })).url).toMatch(/^https:\/\/example.com\/portal#/);
+  expect((await fetch((await link({ port: 0 })).url)).status).toBe(200);
+});
+
 it('takes a projection as an object', async () => {
   const rpc = await startStellarRpc();
   onTestFinished(rpc.stop);
