@@ -43,7 +43,7 @@ function waitAfter(failures: number, error: unknown): number {
   return Math.max((backoff * (1 + Math.random())) / 2, (error as ApiError).retryAfterMs ?? 0);
 }
 
-function baseOf(url: string): string {
+export function baseOf(url: string): string {
   const parsed = URL.canParse(url) ? new URL(url) : undefined;
   if (!parsed || !/^https?:$/.test(parsed.protocol) || parsed.username || parsed.password || parsed.search) {
     throw new TypeError('url must be an http:// or https:// URL without credentials or a query');

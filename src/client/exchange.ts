@@ -3,7 +3,7 @@ import { parseWithExactData } from './decode.js';
 import { ApiError, ConnectionError } from './errors.js';
 import type { ErrorBody } from './generated/types.js';
 
-export interface Exchange {
+interface Exchange {
   url: URL;
   init: RequestInit;
   fetch: typeof fetch;

@@ -21,7 +21,7 @@ export interface MethodCall<Options> {
 export type Transport<Options> = (call: MethodCall<Options>) => Promise<unknown>;
 
 /** The options that every method takes, and those that only a publish does. */
-export interface OptionNames {
+interface OptionNames {
   all: string[];
   publish: string[];
 }
@@ -38,11 +38,10 @@ function readFields(given: unknown, { name }: Route): object {
   const fields = given ?? {};
   if (typeof fields !== 'object') throw invalid('fields', 'must be one object with the names of the API');
   if (!/\.(replay|discard)$/.test(name)) return fields;
-  // An undefined member is left out, so an id that was never set would select every dead letter.
-  const selection = Object.entries((fields as { filter?: object }).filter ?? fields);
-  if (selection[0] && selection.every(([, value]) => value === undefined)) {
-    throw invalid(selection[0][0], 'is undefined. Give it a value, or leave it out if you mean every dead letter.');
-  }
+  // An undefined member is left out, so an id that was never set would select other dead letters too.
+  const selection = (fields as { filter?: object }).filter ?? fields;
+  const [unset] = Object.entries(selection).find(([key, value]) => value === undefined && key !== 'dry_run') ?? [];
+  if (unset) throw invalid(unset, 'is undefined. Give it a value, or leave it out if any will do.');
   return fields;
 }
 

@@ -30,8 +30,9 @@ it('never takes an undefined id for every dead letter', async () => {
   const { client } = await setUp();
   await expect(client.dlq.discard({ filter: { endpoint_id: undefined } })).rejects.toThrow('endpoint_id: is undefined');
   await expect(client.sources.discard('src_1', { event_id: undefined })).rejects.toThrow('event_id: is undefined');
-  for (const filter of [{}, { tenant: 'a', since: undefined }])
-    expect(await client.dlq.discard({ filter })).toMatchObject({ count: 0 });
+  const filter = { tenant: undefined, event_type: 'a' };
+  await expect(client.dlq.replay({ filter })).rejects.toThrow('tenant: is undefined');
+  expect(await client.dlq.discard({ filter: {}, dry_run: undefined })).toMatchObject({ count: 0 });
 });
 
 it('publishes and reads exact bytes', async () => {
