@@ -19,7 +19,15 @@ const apiKey = `demo_${randomBytes(12).toString('hex')}`;
 const receivers = await startReceivers();
 const rpc = await startStellarRpc({ chain: new StellarChain(1000, 'Simulated network') });
 const market = await startPriceProviders();
-const surehook = await createSurehook({ dataDir, apiKey, port: 0, allowNetworks: ['127.0.0.0/8'], ...market.settings });
+const surehook = await createSurehook({
+  dataDir,
+  apiKey,
+  port: 0,
+  allowNetworks: ['127.0.0.0/8'],
+  // The story tells of the dead letters.
+  logLevel: 'silent',
+  ...market.settings,
+});
 const world = { surehook, receivers, rpc, market };
 const endpoints = await setUp(world);
 

@@ -1,6 +1,8 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
+import { json } from 'node:stream/consumers';
+import type { Webhook } from 'surehook';
 
 export interface Receivers {
   urlOf(name: 'healthy' | 'flaky' | 'dead'): string;
@@ -23,16 +25,11 @@ export async function startReceivers(): Promise<Receivers> {
     return [502, 'Simulated: a passing fault.'];
   }
 
-  const server = createServer((request, response) => {
-    let body = '';
-    request.setEncoding('utf8').on('data', (text) => {
-      body += text;
-    });
-    request.on('end', () => {
-      const [, id = '', type = ''] = /^\{"id":"(.*?)","type":"(.*?)"/.exec(body) ?? [];
-      const [status, text] = answerOf(request.url ?? '', id, type);
-      setTimeout(() => response.writeHead(status).end(text), 5 + Math.random() * 40);
-    });
+  const server = createServer(async (request, response) => {
+    // A visitor may open a receiver's URL in the browser.
+    const { id = '', type = '' } = (await json(request).catch(() => ({}))) as Partial<Webhook>;
+    const [status, text] = answerOf(request.url ?? '', id, type);
+    setTimeout(() => response.writeHead(status).end(text), 5 + Math.random() * 40);
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   const receivers: Receivers = {

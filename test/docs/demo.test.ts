@@ -11,6 +11,7 @@ test('the demo shows a retry, an open circuit, a dead letter and a replay, and l
   onTestFinished(async () => void (await demo.stop()));
   for (const title of ['SIMULATED', 'Retry', 'Open circuit', 'Dead letter', 'Replay', 'Chain event', 'Price alert'])
     expect(demo.output()).toContain(title);
+  expect(demo.output()).not.toContain('"level"');
 
   const [, url, key] = /Dashboard +(\S+)\s+API key +(\S+)/.exec(demo.output()) as string[];
   const api = apiAt(url, key);
