@@ -1,5 +1,7 @@
 import { join } from 'node:path';
+import { baseOf } from '../client/client.js';
 import { type Client, type ClientOptions, createClient } from '../client/index.js';
+import { localUrl } from '../common/addresses.js';
 import { messageOf } from '../common/errors.js';
 import { KEY_FILES, readKeyFile } from '../common/generated-keys.js';
 import type { Settings } from '../common/settings.js';
@@ -8,25 +10,24 @@ import { badInput, EXIT, Failure } from './failure.js';
 import { note } from './output.js';
 
 const LOOPBACK_URL = /^https?:\/\/(localhost|127(\.\d+){3}|\[::1\])(:\d+)?(\/|$)/;
-const LOOPBACK_FOR: Record<string, string> = { '0.0.0.0': '127.0.0.1', '::': '::1' };
 
-export interface NodeAddress {
+interface NodeAddress {
   url: string;
   apiKey: string;
 }
 
-function localUrl({ host, port }: Settings): string {
-  const name = LOOPBACK_FOR[host] ?? host;
-  return `http://${name.includes(':') ? `[${name}]` : name}:${port}`;
-}
-
+/** Without a slash or `/api/v1` at its end. */
 export function urlOf(settings: Settings, flag?: string): string {
-  return flag ?? settings.url ?? localUrl(settings);
+  try {
+    return baseOf(flag ?? settings.url ?? localUrl(settings.host, settings.port));
+  } catch (error) {
+    throw badInput(`The node's ${messageOf(error)}.`);
+  }
 }
 
 /** The key in the data folder is the local node's, so it is sent to no other machine. */
 export function keyFor(url: string, settings: Settings): string {
-  const isLocal = url === localUrl(settings) || LOOPBACK_URL.test(url);
+  const isLocal = LOOPBACK_URL.test(url) || url === urlOf({ ...settings, url: undefined });
   const apiKey = settings.apiKey ?? (isLocal ? readKeyFile(settings.dataDir, 'apiKey') : undefined);
   if (apiKey) return apiKey;
   const file = join(settings.dataDir, KEY_FILES.apiKey);
@@ -43,9 +44,5 @@ export function findNode(flag?: string): NodeAddress {
 
 /** With one retry unless told otherwise, so that a person hears at once that the node is not there. */
 export function connect(options: ClientOptions): Client {
-  try {
-    return createClient({ retries: 1, ...options });
-  } catch (error) {
-    throw badInput(`Cannot use this node: its ${messageOf(error)}.`);
-  }
+  return createClient({ retries: 1, ...options });
 }

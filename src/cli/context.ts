@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Command } from 'commander';
 import type { Client, Page } from '../client/index.js';
 import { jsonText, note, Progress, print, printJson, say, write } from './output.js';
@@ -83,7 +84,7 @@ export class Context {
       const { done, total, finished } = await this.connectPatiently().tasks.get(taskId);
       if (finished) break;
       progress.show(done, total ?? done);
-      await new Promise((resolve) => setTimeout(resolve, TASK_POLL_MS));
+      await sleep(TASK_POLL_MS);
     }
     progress.end();
   }

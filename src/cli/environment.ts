@@ -29,7 +29,7 @@ function warningsAbout(variables: Variables): string[] {
 }
 
 /**
- * The environment wins over `./.env`, and an empty value counts as none. Settings outside `wanted` are not checked,
+ * The environment wins over `./.env`, and an empty value gives the default. Settings outside `wanted` are not checked,
  * and keep their defaults.
  */
 export function readSettings(wanted: (keyof Settings)[] = SETTING_NAMES): { settings: Settings; warnings: string[] } {

@@ -9,7 +9,7 @@ const AGES_MS = [0, SECOND, 5 * SECOND, 20 * SECOND, MINUTE, 3 * MINUTE, 10 * MI
 const PAGE = 250;
 const MOST_PAGES_HELD = 8;
 
-export interface EventFilter {
+interface EventFilter {
   tenant?: string;
   type?: string;
 }

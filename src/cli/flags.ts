@@ -68,3 +68,15 @@ export function addList(group: Command, description: string, name = 'list'): Com
 export function withExamples(command: Command, ...examples: string[]): Command {
   return command.addHelpText('after', `\nExamples:\n${examples.map((line) => `  surehook ${line}`).join('\n')}`);
 }
+
+/** Commander would keep the last value, and so silently drop a filter or an id. Lists and headers gather theirs. */
+export function refuseRepeatedFlags(command: Command): void {
+  for (const option of command.options.filter(({ required }) => required)) {
+    let count = 0;
+    command.on(`option:${option.name()}`, () => {
+      const gathers = Array.isArray(command.getOptionValue(option.attributeName())) || option.name() === 'header';
+      if (++count > 1 && !gathers) command.error(`error: option '${option.flags}' takes one value. Give it once.`);
+    });
+  }
+  command.commands.forEach(refuseRepeatedFlags);
+}

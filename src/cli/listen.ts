@@ -1,11 +1,11 @@
 import { once } from 'node:events';
 import { createServer, type IncomingMessage, type Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { buffer } from 'node:stream/consumers';
 import type { Command } from 'commander';
 import { ApiError, VerificationError, type VerifyOptions, verify } from '../client/index.js';
 import { messageOf } from '../common/errors.js';
 import { MAX_BATCH_BYTES } from '../common/limits.js';
+import { readAtMost } from '../common/streams.js';
 import { toEndpointFields } from './commands/endpoint-flags.js';
 import { type Fields, fieldsOf, type GlobalFlags } from './context.js';
 import { badInput, Failure } from './failure.js';
@@ -83,13 +83,10 @@ function receive(server: Server, receiver: Receiver, signal: AbortSignal): Promi
   return new Promise((resolve, reject) => {
     if (signal.aborted) resolve();
     signal.addEventListener('abort', () => resolve());
-    server.on('request', (request, response) => {
-      if (!(Number(request.headers['content-length'] ?? 0) <= MAX_BATCH_BYTES))
-        return void response.writeHead(413).end();
-      buffer(request).then(
-        (body) => receiver.take(request, body).then((status) => response.writeHead(status).end(), reject),
-        () => response.destroy(),
-      );
+    server.on('request', async (request, response) => {
+      const body = await readAtMost(request, MAX_BATCH_BYTES).catch(() => undefined);
+      if (body) receiver.take(request, body).then((status) => response.writeHead(status).end(), reject);
+      else response.writeHead(413).end();
     });
   });
 }

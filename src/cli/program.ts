@@ -9,25 +9,44 @@ import { addNodeCommands, addUpkeepCommands } from './commands/node.js';
 import { addPriceCommands } from './commands/prices.js';
 import { addSourceCommands } from './commands/sources.js';
 import { addStoreCommands } from './commands/store.js';
-import { withExamples } from './flags.js';
+import { refuseRepeatedFlags, withExamples } from './flags.js';
 import { note } from './output.js';
 
 const SECTIONS: Record<string, ((program: Command) => void)[]> = {
   'Run:': [addNodeCommands],
   'Send:': [addEventCommands, addEndpointCommands, addDeliveryCommands],
   'Watch Stellar and prices:': [addSourceCommands, addPriceCommands],
-  'Administer:': [addAccessCommands, addUpkeepCommands, addStoreCommands],
+  'Administer:': [addAccessCommands, addUpkeepCommands, addStoreCommands, addHelpCommand],
 };
+
+async function refuseName(group: Command, typed: string): Promise<never> {
+  const { suggest } = await import('../common/suggest.js');
+  const names = group.commands.map((command) => command.name());
+  return group.error(`error: unknown command '${typed}'. ${suggest(typed, names)}`);
+}
+
+function subcommandOf(group: Command, name: string): Command | undefined {
+  return group.commands.find((command) => [command.name(), ...command.aliases()].includes(name));
+}
 
 /** Commander suggests a name only for a group that has no action of its own. */
 function suggestSubcommands(group: Command): void {
   group.allowExcessArguments().hook('preAction', async (_, acting) => {
     const [typed] = group.args;
-    if (acting !== group || typed === undefined) return;
-    const { suggest } = await import('../common/suggest.js');
-    const names = group.commands.map((command) => command.name());
-    group.error(`error: unknown command '${typed}'. ${suggest(typed, names)}`);
+    if (acting === group && typed !== undefined) await refuseName(group, typed);
   });
+}
+
+/** Commander's own knows only the first name, and suggests none. */
+function addHelpCommand(program: Command): void {
+  program
+    .command('help [command...]')
+    .description('show the flags and examples of a command')
+    .action(async (names: string[]) => {
+      let command = program;
+      for (const name of names) command = subcommandOf(command, name) ?? (await refuseName(command, name));
+      command.help();
+    });
 }
 
 export function createProgram(): Command {
@@ -45,21 +64,19 @@ export function createProgram(): Command {
     for (const add of adders) add(program);
   }
   program.commands.filter((command) => command.commands.length > 0).forEach(suggestSubcommands);
-  return withExamples(
-    program.helpCommand('help [command]', 'show the flags and examples of a command'),
-    'serve --dev',
-    'listen',
-    `publish order.created '{"id": 1}'`,
-    'dlq replay --since 2h',
-  );
+  refuseRepeatedFlags(program);
+  return withExamples(program, 'serve --dev', 'listen', `publish order.created '{"id": 1}'`, 'dlq replay --since 2h');
 }
 
 /** `surehook endpoints` means `surehook endpoints list`. Commander's own default would swallow a mistyped name. */
 export function withDefaultList(program: Command, args: string[]): string[] {
-  const at = args.findIndex((arg, index) => !arg.startsWith('-') && args[index - 1] !== '--node');
-  const [first, second = '--'] = args.slice(at);
-  const group = program.commands.find((command) => command.name() === first);
-  const hasList = group?.commands.some((command) => command.name() === 'list');
-  const hasName = args.some((arg) => group?.commands.some((command) => command.name() === arg));
-  return hasList && !hasName && /^--(?!help$)/.test(second) ? args.toSpliced(at + 1, 0, 'list') : args;
+  let group = program;
+  for (const [at, arg] of [...args, '--'].entries()) {
+    const named = subcommandOf(group, arg);
+    if (named) group = named;
+    else if (!/^--(json|node)\b/.test(arg) && args[at - 1] !== '--node') {
+      return /^--(?!help$)/.test(arg) && subcommandOf(group, 'list') ? args.toSpliced(at, 0, 'list') : args;
+    }
+  }
+  return args;
 }

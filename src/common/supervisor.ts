@@ -7,7 +7,7 @@ export interface Job {
   run(signal: AbortSignal): Promise<void>;
 }
 
-export interface JobStatus {
+interface JobStatus {
   name: string;
   failing: boolean;
 }

@@ -1,5 +1,6 @@
 import { z } from 'zod';
-import { type FieldProblem, SurehookError } from './errors.js';
+import { SurehookError } from './errors.js';
+import { MAX_NAME_LENGTH } from './limits.js';
 import { eventTypeProblem, nameProblem } from './names.js';
 import { suggest } from './suggest.js';
 
@@ -33,25 +34,16 @@ export function unknownField(name: string, known: readonly string[]): string {
   return `is not a known field. ${suggest(name, known)}`;
 }
 
-export function findProblems<S extends z.ZodType>(
-  schema: S,
-  value: unknown,
-): { data: z.output<S>; problems?: undefined } | { problems: FieldProblem[] } {
+/** Gives the checked value, or throws a 400 that names each wrong field. */
+export function validate<S extends z.ZodType>(schema: S, value: unknown): z.output<S> {
   const result = schema.safeParse(value, { error: describeIssue });
-  if (result.success) return { data: result.data };
+  if (result.success) return result.data;
   const problems = result.error.issues.slice(0, MOST_PROBLEMS).map((issue) => {
     const path = issue.code === 'unrecognized_keys' ? [...issue.path, issue.keys[0]?.slice(0, 100)] : issue.path;
     return { field: path.join('.') || 'body', message: issue.message };
   });
-  return { problems };
-}
-
-/** Gives the checked value, or throws a 400 that names each wrong field. */
-export function validate<S extends z.ZodType>(schema: S, value: unknown): z.output<S> {
-  const result = findProblems(schema, value);
-  if (!result.problems) return result.data;
-  const message = result.problems.map((problem) => `${problem.field}: ${problem.message}`).join('; ');
-  throw new SurehookError('invalid_request', message, result.problems);
+  const message = problems.map((problem) => `${problem.field}: ${problem.message}`).join('; ');
+  throw new SurehookError('invalid_request', message, problems);
 }
 
 /** A string that `problemOf` finds no fault with. */
@@ -62,8 +54,8 @@ export function checkedString(problemOf: (text: string) => string | null): z.Zod
   });
 }
 
-export const nameSchema = checkedString(nameProblem).meta({ minLength: 1, maxLength: 255 });
-export const eventTypeSchema = checkedString(eventTypeProblem).meta({ minLength: 1, maxLength: 255 });
+export const nameSchema = checkedString(nameProblem).meta({ minLength: 1, maxLength: MAX_NAME_LENGTH });
+export const eventTypeSchema = checkedString(eventTypeProblem).meta({ minLength: 1, maxLength: MAX_NAME_LENGTH });
 
 /** An RFC 3339 time on the way in, as milliseconds. */
 export const timeInput = z.iso

@@ -21,6 +21,13 @@ test.each([
   ['dlq --tennant a', 'Did you mean --tenant?'],
   ['endpoints --jsno', 'Did you mean --json?'],
   ['migrate stauts', 'Did you mean "status"?'],
+  ['help dlq repaly', 'Did you mean "replay"?'],
+  ['serve --port 5000', 'SUREHOOK_PORT=5000'],
+  ['--node localhost:4780 events', 'must be an http:// or https:// URL'],
+  ['publish events.jsonl', 'write --file events.jsonl'],
+  ['dlq discard --endpoint-id ep_1 --endpoint-id ep_2', 'Give it once'],
+  ['endpoints update ep_1 --filter [] --filter []', 'Give it once'],
+  ['endpoints update ep_1 --header a:1 --header a:2', 'Give each header once'],
   ['dlq list --since yesterday', 'It must be like 30m'],
   ['dlq discard', 'Say which dead letters'],
   ['dlq discard dlv_1 --dry-run', 'either ids or flags'],
@@ -30,6 +37,12 @@ test.each([
   const { code, stderr } = await commandFor({ url: receiver.url, key: API_KEY }).run(line.split(' '));
   expect(stderr).toContain(message);
   expect({ code, requests: receiver.requests }).toEqual({ code: 2, requests: [] });
+});
+
+test('help goes as deep as the names that it is given', async () => {
+  expect(await commandWith({}).text('help', 'prices', 'alerts', 'create')).toMatch(
+    /^Usage: surehook prices alerts create/,
+  );
 });
 
 test('a missing node, another program, a wrong key, no key and a wrong id are one line each', async () => {

@@ -25,7 +25,8 @@ test('endpoints are created, changed, tested and deleted', async () => {
   const node = await startNode('sqlite');
   const receiver = await startReceiver(() => 500);
   const { run, json, text } = commandFor(node);
-  const flags = '--event-types a.*,b --max-attempts 5 --give-up-on 400,422 --rate-limit 9 --ordered --hex-header x-sig';
+  const flags =
+    '--event-types a.*,b --max-attempts 5 --give-up-on 400 --give-up-on 422 --rate-limit 9 --ordered --hex-header x-sig';
   const filter = '[{"path":"n","op":"gt","value":9007199254740993}]';
   const { id, ...created } = await json(
     'endpoints',
@@ -49,6 +50,8 @@ test('endpoints are created, changed, tested and deleted', async () => {
     rate_limit: null,
     ordered: true,
   });
+  const { retry } = await json('endpoints', 'update', id, '--reset', 'retry', '--base-ms', '20');
+  expect(retry).toMatchObject({ max_attempts: 15, factor: 3, base_ms: 20 });
   expect(await run(['endpoints', 'test', id])).toMatchObject({ code: 1, stdout: expect.stringContaining('HTTP 500') });
   expect(receiver.requests[0].headers['x-a']).toBe('b: c');
   await text('endpoints', 'pause', id);
@@ -121,7 +124,7 @@ test('a price is watched, shown, alerted on and unwatched', async () => {
   await text('prices', 'alerts', 'create', 'XLM', 'above', '0.10');
   expect(await text('prices', 'refresh')).toMatch(/XLM +0\.25\d* +fresh/);
   expect(await text('prices', 'get', 'XLM')).toMatch(/coingecko +0\.25/);
-  expect((await json('prices', 'alerts', 'list')).data).toMatchObject([{ status: 'fired' }]);
+  expect((await json('prices', 'alerts')).data).toMatchObject([{ status: 'fired' }]);
   await text('prices', 'unwatch', 'xlm');
   expect(await node.all('/prices')).toEqual([]);
 });

@@ -7,7 +7,7 @@ import type { SettingsInput } from '../../src/common/settings.js';
 import type { Json } from '../support/api.js';
 import { COMMAND, environmentOf, temporaryFolder } from '../support/node.js';
 
-export interface RunOptions {
+interface RunOptions {
   cwd?: string;
   input?: string | Buffer;
   env?: NodeJS.ProcessEnv;

@@ -57,7 +57,7 @@ async function follow(page: string) {
     code
       .replace('npm start --', 'surehook serve')
       .replaceAll('npx surehook', 'surehook')
-      .replace('surehook listen', '$& --port 4781')
+      .replace(/surehook listen(?! --port)/, '$& --port 4781')
       .replace(/478[012]/g, (port) => ports[port])
       .replaceAll('https://example.com', receiver.url);
   const terminal = await openTerminal({ port: ports[4780] });

@@ -8,6 +8,7 @@ const RETRY_FIELDS = ['max_attempts', 'base_ms', 'factor', 'max_delay_ms', 'give
 function header(text: string, earlier: Record<string, string> = {}): Record<string, string> {
   const [, name, value = ''] = /^([^:]+):(.*)$/s.exec(text) ?? [];
   if (!name) throw new InvalidArgumentError('It must be like "Name: value".');
+  if (Object.hasOwn(earlier, name.trim())) throw new InvalidArgumentError('Give each header once.');
   return { ...earlier, [name.trim()]: value.trim() };
 }
 
@@ -43,7 +44,9 @@ export function withEndpointFlags(command: Command): Command {
 export function toEndpointFields({ signing, hex_header, hex_prefix, header, reset = [], ...flags }: Fields): Fields {
   const scheme = signing ?? ((hex_header ?? hex_prefix) !== undefined ? 'hex' : undefined);
   if (scheme === 'hex' && !hex_header) throw badInput('The hex scheme needs --hex-header.');
-  const resets = (reset as string[]).map((name) => [name.replaceAll('-', '_'), null]);
+  const resets = (reset as string[])
+    .flatMap((name) => (name === 'retry' ? RETRY_FIELDS : name.replaceAll('-', '_')))
+    .map((name) => [name, null]);
   const entries = [...resets, ...Object.entries(flags)];
   const isRetry = ([name]: unknown[]): boolean => RETRY_FIELDS.includes(name as string);
   return {

@@ -4,9 +4,16 @@ import { badInput } from '../failure.js';
 import { addList, between, withExamples, withTimeRange } from '../flags.js';
 
 const ONE_EVENT_FLAGS = ['type', 'data', 'idempotencyKey', 'orderingKey'];
+/** Such a name is a valid event type too. */
+const FILE_NAME = /\.(jsonl?|ndjson)$/i;
 
 async function publish(context: Context, type?: string, data?: string): Promise<void> {
-  if (context.fields.file === undefined) return (await import('../publish/one.js')).publishOne(context, type, data);
+  if (context.fields.file === undefined) {
+    if (FILE_NAME.test(type ?? '') && (data ?? context.fields.data) === undefined) {
+      throw badInput(`For the events in a file, write --file ${type}. For one event of this type, add its data.`);
+    }
+    return (await import('../publish/one.js')).publishOne(context, type, data);
+  }
   if (type !== undefined) throw badInput('With --file, each line has its own type and data. Leave them out here.');
   return (await import('../publish/file.js')).publishFile(context);
 }

@@ -9,6 +9,7 @@ export function addNodeCommands(program: Command): void {
     .command('serve')
     .description('run a node: the API, the dashboard and delivery')
     .option('--dev', 'also allow endpoints on this machine, over plain HTTP')
+    .showHelpAfterError('Its settings are variables, such as: SUREHOOK_PORT=5000 surehook serve')
     .action(async (flags) => (await import('../serve.js')).serve(flags));
   withExamples(serve, 'serve --dev');
 

@@ -3,7 +3,7 @@ import type { Price } from '../../client/index.js';
 import { type Context, withNode } from '../context.js';
 import { Failure } from '../failure.js';
 import { addList, withExamples } from '../flags.js';
-import { printJson } from '../output.js';
+import { note, printJson } from '../output.js';
 import { type Columns, Table } from '../table.js';
 
 const PRICE_COLUMNS: Columns<Price> = ['asset_code', 'price_usd', 'status', 'updated_at', 'issuer'];
@@ -78,7 +78,9 @@ export function addPriceCommands(program: Command): void {
     .action(
       withNode(async ({ client, json }) => {
         const answer = await client.prices.refresh();
-        await (json ? printJson(answer) : new Table(PRICE_COLUMNS).add(answer.data));
+        if (json) return printJson(answer);
+        if (answer.data.length === 0) note('No asset is watched. Add one with: surehook prices watch XLM');
+        await new Table(PRICE_COLUMNS).add(answer.data);
       }),
     );
   addAlertCommands(group);

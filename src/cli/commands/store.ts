@@ -1,5 +1,6 @@
 import { type Command, Option } from 'commander';
 import type { GlobalFlags } from '../context.js';
+import { withExamples } from '../flags.js';
 
 export interface CopyFlags extends GlobalFlags {
   from?: string;
@@ -24,8 +25,9 @@ export function addStoreCommands(program: Command): void {
     .command('down')
     .description('undo the newest migration, unless that would lose data')
     .action(async () => (await actions()).undoMigration(program.opts()));
+  withExamples(migrate, 'migrate', 'migrate status');
 
-  program
+  const copy = program
     .command('copy')
     .description('copy a stopped SQLite store, whole, into an empty PostgreSQL database')
     .option('--from <folder>', 'the data folder (default: SUREHOOK_DATA_DIR)')
@@ -40,4 +42,5 @@ export function addStoreCommands(program: Command): void {
     .action(async ({ reopen }: CopyFlags, command: Command) =>
       (await actions())[reopen ? 'reopen' : 'copy'](command.optsWithGlobals()),
     );
+  withExamples(copy, 'copy --to postgres://surehook@localhost/app');
 }

@@ -49,7 +49,7 @@ async function checkRedis(url: string): Promise<Check[]> {
 
 /** A local node need not be running yet. One that was named must be. */
 async function checkNode(settings: Settings, flag: string | undefined): Promise<Check[]> {
-  const url = urlOf(settings, flag).replace(/(\/api\/v1)?\/*$/, '');
+  const url = urlOf(settings, flag);
   let response: Response;
   try {
     response = await fetch(`${url}/health`, { redirect: 'manual', signal: AbortSignal.timeout(PATIENCE_MS) });
@@ -96,7 +96,7 @@ async function checkAll(flags: DoctorFlags): Promise<Check[]> {
     checkSettings(settings, warnings),
     store,
     redisUrl ? attempt('Redis', () => checkRedis(redisUrl)) : [],
-    checkNode(settings, flags.node),
+    attempt('Node', () => checkNode(settings, flags.node)),
     checkRpcs(contacts, flags),
     checkPrices(settings, contacts),
   ]);
