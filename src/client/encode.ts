@@ -1,4 +1,4 @@
-import { isBoxedPrimitive } from 'node:util/types';
+import { isBoxedPrimitive, isNativeError } from 'node:util/types';
 import { invalid, messageOf } from '../common/errors.js';
 import { RawJson } from '../common/json/raw-json.js';
 
@@ -72,6 +72,10 @@ class Encoder {
     for (const name of Object.keys(object)) {
       const member = object[name];
       if (member !== undefined) text += `${text && ','}${JSON.stringify(name)}:${this.writeChild(name, member)}`;
+    }
+    if (text === '' || isNativeError(object)) {
+      const kind = Object.prototype.toString.call(object).slice('[object '.length, -1);
+      if (kind !== 'Object') this.refuse(`is of the type ${kind}, whose content JSON would lose. Make it plain data.`);
     }
     return `{${text}}`;
   }

@@ -26,9 +26,15 @@ interface OptionNames {
   publish: string[];
 }
 
-/** A mistyped `tx` would otherwise publish outside the transaction. */
+/** Also in another realm, such as a test runner's. */
+function isPlain(value: unknown): boolean {
+  return Object.getPrototypeOf(Object.getPrototypeOf(value) ?? Object.prototype) === null;
+}
+
+/** A mistyped `tx`, or one without braces, would otherwise publish outside the transaction. */
 function readOptions(given: unknown, known: string[]): object {
   const options = given ?? {};
+  if (!isPlain(options)) throw invalid('options', `must be a plain object with any of: ${known.join(', ')}`);
   const unknown = unknownOption(options, known);
   if (unknown) throw invalid(`options.${unknown.name}`, unknown.message);
   return options;

@@ -119,6 +119,7 @@ export function verify<Data = unknown>(
   if (typeof headers !== 'object' || headers === null) throw new TypeError("headers must be the request's headers");
   checkOptionNames(options, ['hex', 'toleranceSeconds', 'now', 'exactData']);
   const { hex, exactData } = options;
+  if (hex && typeof hex.header !== 'string') throw new TypeError(HEX_HINT);
   const isSigned = hex
     ? isHexSigned(bytes, headerOf(headers, hex.header), secrets, hex.prefix)
     : isStandardSigned(bytes, headers, secrets, options);

@@ -40,6 +40,7 @@ describe.each([
     expect(() => verify(json, headers, first, options)).toThrow('raw bytes');
     expect(() => verify(body, undefined, first, options)).toThrow('headers must be');
     expect(() => verify(body, headers, first, { ...options, tolerance: 5 })).toThrow('tolerance is not an option');
+    expect(() => verify(body, headers, first, { hex: hex.header })).toThrow('pass {hex: {header}}');
     if (signing.scheme === 'hex') expect(() => verify(body, headers, first)).toThrow('pass {hex: {header}}');
     for (const none of ['', undefined, []]) expect(() => verify(body, headers, none, options)).toThrow(TypeError);
 

@@ -134,6 +134,7 @@ it('answers and refuses exactly as HTTP does', async () => {
     (api) => api.publish({ type: 'a', data: 2, idempotency_key: 'k' }),
     (api) => api.publish({ type: 'a', data: 'a'.repeat(2 ** 21) }),
     (api) => api.publish({ type: 'a', data: 1 }, { transaction: {} }),
+    (api) => api.publish({ type: 'a', data: 1 }, AbortSignal.abort()),
     (api) => api.publish(),
     (api) => api.events.publishBatch({ events: [] }),
   ];
