@@ -1,6 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { messageOf, SurehookError } from '../../common/errors.js';
-import { checkpoint } from '../../storage/checkpoint.js';
 import type { Transaction } from '../../storage/database.js';
 import type { SourceRow } from '../../storage/source-store.js';
 import type { Decoded, Decoder, Problem } from './decoder.js';
@@ -13,7 +12,6 @@ const LARGEST_SLICE = 500;
 /** Each projected event takes a savepoint, and more than 64 in one transaction slow all of PostgreSQL's readers. */
 const MOST_SAVEPOINTS = 60;
 const DECODED_PER_TURN = 100;
-const SLICES_PER_CHECKPOINT = 5;
 /** How long a projection may keep one transaction going, not counting the event at which the time runs out. */
 const BUDGET_MS = { sqlite: 20, postgres: 100 };
 
@@ -35,7 +33,6 @@ export class Slicer {
   private readonly largest: number;
   /** It starts small, while the code is cold and the pace of the projection unknown. */
   private size = 30;
-  private slices = 0;
 
   constructor(
     private readonly shift: Shift,
@@ -76,8 +73,6 @@ export class Slicer {
         else if (culprit && !culprit.problem) culprit.problem = projectionFailed(messageOf(error));
         else throw error;
       }
-      const isBulk = events.length > LARGEST_SLICE;
-      if (isBulk && ++this.slices % SLICES_PER_CHECKPOINT === 0) await checkpoint(this.shift.parts.platform.database);
     } while (offset < events.length);
   }
 
