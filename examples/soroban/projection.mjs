@@ -17,9 +17,10 @@ export async function apply(event, tx) {
   if (name === 'claim') return addClaim(tx, event, first);
   if (event.amount === undefined) return;
   const amount = BigInt(event.amount);
-  if (name === 'mint') await addFlow(tx, event.contract_id, first, amount);
-  if (['transfer', 'burn', 'clawback', 'fee'].includes(name)) await addFlow(tx, event.contract_id, first, -amount);
-  if (name === 'transfer') await addFlow(tx, event.contract_id, second, amount);
+  if (name === 'mint') await addFlows(tx, event.contract_id, [first], [amount]);
+  if (['burn', 'clawback', 'fee'].includes(name)) await addFlows(tx, event.contract_id, [first], [-amount]);
+  if (name === 'transfer' && first !== second)
+    await addFlows(tx, event.contract_id, [first, second], [-amount, amount]);
 }
 
 async function addClaim(tx, event, address) {
@@ -28,20 +29,23 @@ async function addClaim(tx, event, address) {
   await tx.query(`insert into airdrop_claims values (${values}) on conflict do nothing`, claim);
 }
 
-async function addFlow(tx, contract, address, amount) {
+// Each statement is a round trip to the database, so both sides of a transfer share theirs.
+async function addFlows(tx, contract, addresses, amounts) {
   if (tx.dialect === 'postgres') {
     await tx.query(
-      `insert into token_flows values ($1, $2, $3)
+      `insert into token_flows select $1, * from unnest($2::text[], $3::numeric[])
        on conflict (contract_id, address) do update set net = token_flows.net + excluded.net`,
-      [contract, address, String(amount)],
+      [contract, addresses, amounts.map(String)],
     );
     return;
   }
   // SQLite has one writer, so nothing can come between this read and the write.
-  const [row] = await tx.query('select net from token_flows where contract_id = ? and address = ?', [
-    contract,
-    address,
-  ]);
-  const net = BigInt(row?.net ?? 0) + amount;
-  await tx.query('replace into token_flows values (?, ?, ?)', [contract, address, String(net)]);
+  const each = (placeholder) => addresses.map(() => placeholder).join();
+  const rows = await tx.query(
+    `select address, net from token_flows where contract_id = ? and address in (${each('?')})`,
+    [contract, ...addresses],
+  );
+  const netOf = (address) => BigInt(rows.find((row) => row.address === address)?.net ?? 0);
+  const values = addresses.flatMap((address, i) => [contract, address, String(netOf(address) + amounts[i])]);
+  await tx.query(`replace into token_flows values ${each('(?, ?, ?)')}`, values);
 }

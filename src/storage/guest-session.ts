@@ -1,44 +1,10 @@
 // Lets the user's own code run SQL inside one of our transactions, without being able to end it.
 import { SurehookError } from '../common/errors.js';
-import type { Dialect, Row, Transaction } from './database.js';
+import type { Row, Transaction } from './database.js';
+import type { GuestSavepoint } from './guest-savepoint.js';
+import { controlsTransaction } from './transaction-control.js';
 
-const SAVEPOINT = 'surehook_guest';
 const QUERY_CANCELED = '57014';
-const CONTROL = /^\s*(begin|start|commit|end|rollback|abort|savepoint|release|prepare\s+transaction)\b/i;
-const SQLITE_LEAD = /^(?:[\s;]|--[^\n]*|\/\*.*?\*\/)*/s;
-/** Comments, escape strings, strings, quoted names, dollar quotes, and words (which may hold a `$` or end in `e`). */
-const POSTGRES_TOKEN =
-  /--[^\n\r]*|\/\*|e'(?:[^'\\]|\\.|'')*'|'[^']*'|"[^"]*"|(\$(?:[a-z_\x80-\uffff][\w\x80-\uffff]*)?\$).*?\1|[a-z_\x80-\uffff][\w$\x80-\uffff]*|./isy;
-
-function skipNestedComment(sql: string, from: number): number {
-  const marks = /\/\*|\*\//g;
-  marks.lastIndex = from;
-  for (let depth = 1; depth > 0; ) {
-    const mark = marks.exec(sql);
-    if (!mark) return sql.length;
-    depth += mark[0] === '/*' ? 1 : -1;
-  }
-  return marks.lastIndex;
-}
-
-/** Without their comments. SQLite itself refuses a second statement. */
-function statementsOf(sql: string, dialect: Dialect): string[] {
-  if (dialect === 'sqlite') return [sql.replace(SQLITE_LEAD, '')];
-  const statements = [''];
-  const tokens = new RegExp(POSTGRES_TOKEN);
-  for (let match = tokens.exec(sql); match; match = tokens.exec(sql)) {
-    const [token] = match;
-    if (token === '/*') tokens.lastIndex = skipNestedComment(sql, tokens.lastIndex);
-    if (token === ';') statements.push('');
-    else statements[statements.length - 1] += token === '/*' || token.startsWith('--') ? ' ' : token;
-  }
-  return statements;
-}
-
-export function controlsTransaction(sql: string, dialect: Dialect): boolean {
-  const mayControl = /begin|start|commit|end|rollback|abort|savepoint|release|prepare/i.test(sql);
-  return mayControl && statementsOf(sql, dialect).some((statement) => CONTROL.test(statement));
-}
 
 /** Whether the database failed, and not the statement. A statement that ran out of time is itself at fault. */
 export function isDatabaseFailure(error: unknown): boolean {
@@ -64,7 +30,11 @@ export class GuestSession {
   private isClosed = false;
   private last: Promise<unknown> = Promise.resolve();
 
-  constructor(private readonly tx: Transaction) {}
+  constructor(
+    readonly tx: Transaction,
+    /** Without one, a failure can be undone only with all of `tx`. */
+    private readonly savepoint?: GuestSavepoint,
+  ) {}
 
   /** One at a time and none after a failure, which on SQLite may have ended the transaction. */
   query(sql: string, params?: readonly unknown[]): Promise<Row[]> {
@@ -84,13 +54,8 @@ export class GuestSession {
     await this.last;
   }
 
-  async keep(): Promise<void> {
-    if (this.hasSavepoint) await this.tx.query(`release savepoint ${SAVEPOINT}`);
-  }
-
   async undo(): Promise<void> {
-    if (this.hasSavepoint) await this.tx.query(`rollback to savepoint ${SAVEPOINT}`);
-    await this.keep();
+    if (this.hasSavepoint) await this.savepoint?.rollBack();
   }
 
   private async run(sql: string, params?: readonly unknown[]): Promise<Row[]> {
@@ -99,9 +64,9 @@ export class GuestSession {
       if (controlsTransaction(sql, this.tx.dialect)) {
         throw new Error('A projection cannot begin, commit or roll back. Throw to undo its writes.');
       }
-      if (!this.hasSavepoint) await this.tx.query(`savepoint ${SAVEPOINT}`);
+      if (this.hasSavepoint || !this.savepoint) return await this.tx.query(sql, params);
       this.hasSavepoint = true;
-      return await this.tx.query(sql, params);
+      return await this.savepoint.moveAndQuery(sql, params);
     } catch (error) {
       this.failure = error as Error;
       throw error;

@@ -6,7 +6,7 @@ import { GetEventsFeed } from '../../src/sources/soroban/get-events.js';
 import { completedLedger, endOfLedger, fromCursor } from '../../src/sources/soroban/position.js';
 import { Reader } from '../../src/sources/soroban/reader.js';
 import { RpcClient } from '../../src/sources/soroban/rpc-client.js';
-import { controlsTransaction } from '../../src/storage/guest-session.js';
+import { controlsTransaction } from '../../src/storage/transaction-control.js';
 import { contract, eventId, StellarChain } from '../support/stellar-rpc.js';
 import { pay, startRpc, TOKEN } from './support.js';
 

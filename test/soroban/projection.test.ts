@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import type { Projection, ProjectionTx } from '../../src/sources/soroban/projection.js';
 import { createStore, STORES, startNode, type TestNode, temporaryFolder } from '../support/node.js';
-import { contract, contractEvent, i128 } from '../support/stellar-rpc.js';
+import { contract, contractEvent, i128, transfer } from '../support/stellar-rpc.js';
 import {
   ANN,
   addSource,
@@ -56,6 +56,7 @@ describe.each(STORES)('on %s', (store) => {
     const ids = chain.closeLedger([
       contractEvent(TOKEN, 'mint', [ANN], i128(2n ** 100n)),
       pay(7),
+      transfer(TOKEN, BOB, BOB, 3),
       contractEvent(TOKEN, 'burn', [BOB], i128(2)),
       contractEvent(drop, 'claim', [BOB]),
     ]);

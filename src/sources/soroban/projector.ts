@@ -3,6 +3,7 @@ import { pathToFileURL } from 'node:url';
 import { SECOND } from '../../common/clock.js';
 import { messageOf, StartupError } from '../../common/errors.js';
 import type { Database, Transaction } from '../../storage/database.js';
+import type { GuestSavepoint } from '../../storage/guest-savepoint.js';
 import { GuestSession, isDatabaseFailure, limitStatements, lockGuestSchema } from '../../storage/guest-session.js';
 import type { ChainEvent, Projection, ProjectionTx } from './projection.js';
 
@@ -24,11 +25,10 @@ export class TransactionSpoiled extends Error {
 /** Runs a handler until it ends or its time is up, and gives what went wrong. */
 async function visit(
   session: GuestSession,
-  { dialect }: Transaction,
   ms: number,
   handler: (tx: ProjectionTx) => unknown,
 ): Promise<string | null> {
-  const tx = { dialect, query: session.query.bind(session) } as ProjectionTx;
+  const tx = { dialect: session.tx.dialect, query: session.query.bind(session) } as ProjectionTx;
   const work = async (): Promise<void> => {
     await handler(tx);
     await session.close();
@@ -77,7 +77,7 @@ export class Projector {
     if (projection.setup) {
       await database.transaction(async (tx) => {
         await lockGuestSchema(tx);
-        const problem = await visit(new GuestSession(tx), tx, SETUP_MS, (guest) => projection.setup?.(guest));
+        const problem = await visit(new GuestSession(tx), SETUP_MS, (guest) => projection.setup?.(guest));
         if (problem !== null) throw new StartupError(`The setup of SUREHOOK_PROJECTION failed: ${problem}`);
       });
     }
@@ -90,12 +90,11 @@ export class Projector {
   }
 
   /** Gives why the event could not be applied, its writes undone. Throws if the transaction must be tried again. */
-  async apply(tx: Transaction, event: ChainEvent): Promise<string | null> {
+  async apply(savepoint: GuestSavepoint, event: ChainEvent): Promise<string | null> {
     const { event_id } = event;
-    const session = new GuestSession(tx);
-    const problem = await visit(session, tx, APPLY_MS, (guest) => this.projection.apply(event, guest));
-    if (problem === null) await session.keep();
-    else await session.undo().catch(() => Promise.reject(new TransactionSpoiled(event_id, problem)));
+    const session = new GuestSession(savepoint.tx, savepoint);
+    const problem = await visit(session, APPLY_MS, (guest) => this.projection.apply(event, guest));
+    if (problem !== null) await session.undo().catch(() => Promise.reject(new TransactionSpoiled(event_id, problem)));
     return problem;
   }
 }

@@ -1,6 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { messageOf, SurehookError } from '../../common/errors.js';
 import type { Transaction } from '../../storage/database.js';
+import { GuestSavepoint } from '../../storage/guest-savepoint.js';
 import type { SourceRow } from '../../storage/source-store.js';
 import type { Decoded, Decoder, Problem } from './decoder.js';
 import type { RawEvent } from './feed.js';
@@ -82,6 +83,7 @@ export class Slicer {
     const source_id = sourceId(this.shift.source.key);
     const until = platform.clock.monotonic() + BUDGET_MS[tx.dialect];
     const applied: Applied = { done: [], problems: new Map() };
+    const savepoint = new GuestSavepoint(tx);
     if (slice.some(isNew)) await projector?.begin(tx);
     for (const item of slice) {
       applied.done.push(item);
@@ -90,10 +92,11 @@ export class Slicer {
       if (item.problem) applied.problems.set(item, item.problem);
       if (item.problem || !event || !projector) continue;
       // A copy of its own, which the handler is free to change.
-      const error = await projector.apply(tx, { ...JSON.parse(event.data.toString()), source_id });
+      const error = await projector.apply(savepoint, { ...JSON.parse(event.data.toString()), source_id });
       if (error !== null) applied.problems.set(item, projectionFailed(error));
       if (platform.clock.monotonic() > until) break;
     }
+    await savepoint.release();
     return applied;
   }
 
