@@ -45,6 +45,11 @@ const FAULTS: [string, Interceptor, RegExp][] = [
     (_, response) => response.end('{"error":{"code":-32600,"message":"db read failed for requested parameter"}}'),
     /db read failed/,
   ],
+  [
+    "a JSON-RPC error under a gateway's status",
+    (_, response) => response.writeHead(403).end('{"error":{"code":-32002,"message":"the plan has run out"}}'),
+    /HTTP 403 \(-32002\): the plan has run out/,
+  ],
 ];
 
 test('a faulty answer from the RPC moves nothing', async () => {
@@ -76,7 +81,7 @@ test('Retry-After is honoured, also across a change of the source', async () => 
   expect(times[1] - times[0]).toBeGreaterThanOrEqual(1000);
 });
 
-test('a failing RPC stalls the source, which says so once and never shows the key in its URL', async () => {
+test.each([200, 402])('errors with HTTP %i stall the source, which says so once and hides its key', async (status) => {
   const clock = movableClock();
   const [rpc, node] = await Promise.all([startRpc(), startNode('sqlite', { logLevel: 'debug' }, { clock })]);
   const source = await addSource(node, {
@@ -87,7 +92,7 @@ test('a failing RPC stalls the source, which says so once and never shows the ke
   rpc.intercept = ({ request }, response) => {
     const sent = `${request.url} ${atob(request.headers.authorization?.slice(6) ?? '')}`;
     seen.add(sent);
-    response.end(JSON.stringify({ error: { code: -32003, message: `no plan for ${sent}` } }));
+    response.writeHead(status).end(JSON.stringify({ error: { code: -32003, message: `no plan for ${sent}` } }));
   };
   await source.until({ state: 'live', last_error: expect.stringContaining('no plan') });
   clock.advance(MINUTE);
@@ -158,6 +163,36 @@ test('a reset is noticed on a server that gives no close times', async () => {
   rpc.intercept = tampering((page) => page && delete page.latestLedgerCloseTime && delete page.oldestLedgerCloseTime);
   chain.reset();
   await source.until({ state: 'needs_reset' });
+});
+
+test('a source that saw another chain only for a while is not reset, and goes on where it was', async () => {
+  const { node, rpc, chain, source, caughtUp } = await startScene('sqlite');
+  const ids = chain.closeLedger([pay()]);
+  await caughtUp();
+  rpc.chain = new StellarChain();
+  rpc.chain.reset();
+  await source.until({ state: 'needs_reset' });
+  rpc.chain = chain;
+  // A healthy server may be a little behind the source.
+  for (rpc.lag of [2, 0]) {
+    const refused = await node.call('POST', `${source.path}/reset`);
+    expect([refused.status, refused.body.error?.message]).toEqual([409, expect.stringContaining('PATCH its rpc_url')]);
+  }
+  await node.patch(source.path, { rpc_url: rpc.url });
+  ids.push(...chain.closeLedger([pay()]));
+  await caughtUp();
+  expect(await publishedIds(node)).toEqual(ids);
+
+  await node.post(`${source.path}/reset`, { force: true });
+  await expect.poll(() => publishedIds(node)).toEqual([...ids, ...ids]);
+});
+
+test("limits and gaps are understood under a gateway's status too", async () => {
+  const { rpc, chain, caughtUp } = await startScene('sqlite');
+  rpc.intercept = (_call, response, body) => response.writeHead(JSON.parse(body).error ? 400 : 200).end(body);
+  Object.assign(rpc, { retention: 10, maxLimit: 50 });
+  chain.skipLedgers(30);
+  expect(await caughtUp()).toMatchObject({ gaps: [{ from_ledger: 1001, to_ledger: 1020 }] });
 });
 
 test('a gap is noticed behind an empty success, and one short-lived server makes none', async () => {

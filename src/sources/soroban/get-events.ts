@@ -86,8 +86,8 @@ export class GetEventsFeed implements EventFeed {
       return page;
     } catch (error) {
       if (!(error instanceof RpcError)) throw error;
-      if (OUT_OF_TIME.includes(error.code as number)) this.span = Math.ceil(this.span / 4);
-      const allowed = error.code === 'too_large' ? limit >> 2 : Number(LIMIT_ERROR.exec(error.message)?.[1]);
+      if (OUT_OF_TIME.some((code) => error.codes.includes(code))) this.span = Math.ceil(this.span / 4);
+      const allowed = error.codes.includes('too_large') ? limit >> 2 : Number(LIMIT_ERROR.exec(error.message)?.[1]);
       if (!(allowed >= 1 && allowed < limit)) throw error;
       this.maxLimit = allowed;
       return this.read(contracts, after, allowed);

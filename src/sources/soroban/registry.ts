@@ -3,7 +3,7 @@ import type { Key } from '../../common/keys.js';
 import { MASK } from '../../endpoints/changes.js';
 import { deleteRescans, deleteSource, insertSource, listRescans, type SourceRow } from '../../storage/source-store.js';
 import { loadXdr } from '../xdr.js';
-import { NetworkReset, WrongNetwork } from './chain.js';
+import { NetworkReset } from './chain.js';
 import {
   DEFAULT_POLL_MS,
   type NewSource,
@@ -16,7 +16,6 @@ import {
 import type { SorobanParts } from './parts.js';
 import { blameRpcUrl, changeSource, checkHeld, checkServes, getSource } from './requests.js';
 import { maskUrl } from './rpc-client.js';
-import { ledgerRead } from './status.js';
 import { checkTopics, contractProblem } from './topics.js';
 
 type Beginning = Omit<
@@ -92,15 +91,14 @@ export class SourceRegistry {
     const stored = await this.get(key);
     const url = this.parts.platform.cipher.open(stored.rpc_url as string);
     const beginning = await this.begin(url, start_ledger);
-    const isInDoubt = !force && stored.state !== 'needs_reset';
-    if (isInDoubt && (await this.servesSameChain(url, stored, true)) && beginning.latest_ledger >= ledgerRead(stored)) {
+    // Also from `needs_reset`: the URL may have led to another chain only for a while.
+    if (!force && (await this.servesSameChain(url, stored, true))) {
+      const mend = stored.state === 'needs_reset' ? 'PATCH its rpc_url to go on where it was' : 'Use a rescan';
       throw conflict(
         'The RPC seems to serve the same chain as before, so a reset would publish and apply its events a second ' +
-          'time. Use a rescan, or send "force": true.',
+          `time. ${mend}, or send "force": true.`,
       );
     }
-    if (!force && beginning.network !== stored.network)
-      blameRpcUrl(new WrongNetwork(beginning.network, stored.network));
     return changeSource(this.parts, key, async (tx, source) => {
       if (source.epoch !== stored.epoch) throw conflict('The source has just been reset by another request.');
       await deleteRescans(tx, await listRescans(tx, [key]));

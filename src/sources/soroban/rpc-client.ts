@@ -1,7 +1,7 @@
 import { unescape as percentDecode } from 'node:querystring';
 import { z } from 'zod';
 import { type Clock, SECOND } from '../../common/clock.js';
-import { MIB } from '../../common/limits.js';
+import { KIB, MIB } from '../../common/limits.js';
 import { readAtMost } from '../../common/streams.js';
 import { VERSION } from '../../common/version.js';
 import { MASK } from '../../endpoints/changes.js';
@@ -11,14 +11,15 @@ import { parseRetryAfter } from '../../outbound/retry-after.js';
 /** Longer than the server's own limits, so that its errors arrive first. */
 const TIMEOUT_MS = 30 * SECOND;
 const MAX_ANSWER_BYTES = 32 * MIB;
+const MAX_REFUSAL_BYTES = 64 * KIB;
 const SHORTEST_SECRET = 6;
 
 /** Its message holds nothing of the URL. */
 export class RpcError extends Error {
   constructor(
     message: string,
-    /** The JSON-RPC error's code, or the HTTP status. */
-    readonly code?: number | 'too_large',
+    /** The JSON-RPC error's code, and the HTTP status if that is a failure too. */
+    readonly codes: (number | 'too_large')[] = [],
   ) {
     super(message);
   }
@@ -37,9 +38,9 @@ export function maskUrl(url: string): string {
   return href === `${origin}/` ? origin : `${origin}/${MASK}`;
 }
 
-async function readJson({ body }: Response): Promise<unknown> {
-  const bytes = await readAtMost(body ?? [], MAX_ANSWER_BYTES);
-  if (!bytes) throw new RpcError("The RPC's answer is larger than 32 MiB.", 'too_large');
+async function readJson({ body }: Response, maxBytes: number): Promise<unknown> {
+  const bytes = await readAtMost(body ?? [], maxBytes);
+  if (!bytes) throw new RpcError("The RPC's answer is larger than 32 MiB.", ['too_large']);
   try {
     return JSON.parse(new TextDecoder().decode(bytes));
   } catch {
@@ -105,9 +106,13 @@ export class RpcClient {
     const answer = await this.post(JSON.stringify({ jsonrpc: '2.0', id: 1, method, params }));
     const { result, error } = checked(envelopeSchema, answer, method);
     if (!error) return checked(schema, result, method);
-    const text = this.secrets.reduce((message, secret) => message.replaceAll(secret, MASK), error.message);
-    const shown = text.slice(0, 300).replace(/[\p{Cc}\p{Cs}]/gu, ' ');
-    throw new RpcError(`The RPC refused ${method} (${error.code}): ${shown}`, error.code);
+    throw new RpcError(`The RPC refused ${method} (${error.code}): ${this.quote(error.message)}`, [error.code]);
+  }
+
+  /** The server's own words, made safe to show. */
+  private quote(message: string): string {
+    const masked = this.secrets.reduce((text, secret) => text.replaceAll(secret, MASK), message);
+    return masked.slice(0, 300).replace(/[\p{Cc}\p{Cs}]/gu, ' ');
   }
 
   private async post(body: string): Promise<unknown> {
@@ -126,9 +131,8 @@ export class RpcClient {
         redirect: 'manual',
         signal: request.signal,
       });
-      if (response.ok) return await readJson(response);
-      await response.body?.cancel();
-      throw this.refusal(response);
+      if (response.ok) return await readJson(response, MAX_ANSWER_BYTES);
+      throw await this.refusal(response);
     } catch (error) {
       if (error instanceof RpcError) throw error;
       if (request.signal.aborted) throw new RpcError(`The RPC did not answer within ${TIMEOUT_MS / SECOND} s.`);
@@ -139,11 +143,19 @@ export class RpcClient {
     }
   }
 
-  private refusal({ status, headers }: Response): RpcError {
+  private async refusal(response: Response): Promise<RpcError> {
+    const { status, headers } = response;
     const now = this.parts.clock.now();
     const wait = parseRetryAfter(headers.get('retry-after'), now);
     if (wait) this.parts.holds.set(this.url, now + wait);
+    // Stellar RPC sends its errors with a 200, but a provider's gateway may not.
+    const body = await readJson(response, MAX_REFUSAL_BYTES).catch(() => undefined);
+    const error = envelopeSchema.safeParse(body).data?.error;
+    if (error) {
+      const cause = `(${error.code}): ${this.quote(error.message)}`;
+      return new RpcError(`The RPC answered with HTTP ${status} ${cause}`, [error.code, status]);
+    }
     const advice = status < 500 && status !== 429 ? ' Check the URL and any key in it.' : '';
-    return new RpcError(`The RPC answered with HTTP ${status}.${advice}`, status);
+    return new RpcError(`The RPC answered with HTTP ${status}.${advice}`, [status]);
   }
 }
