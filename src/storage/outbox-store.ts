@@ -1,19 +1,44 @@
-import { sql } from 'kysely';
+import { type RawBuilder, type SelectQueryBuilder, sql } from 'kysely';
 import type { Key } from '../common/keys.js';
 import type { Session, Transaction } from './database.js';
 import type { OutboxFields, RejectedRow } from './migrations/003-outbox.js';
+import type { Schema } from './schema.js';
 
 const REMOVALS_PER_STEP = 500;
 
+/** Stands for a tenant's rows with this idempotency key and, if `holdsLine`, for those with this ordering key. */
+export interface HeldRow extends Omit<OutboxFields, 'data'> {
+  holdsLine: boolean;
+}
+
+/** In the order of their insertion. No name is empty or holds a line break. */
+function rowsBesides({ db }: Session, held: HeldRow[]): SelectQueryBuilder<Schema, 'outbox', object> {
+  const rows = db.selectFrom('outbox').orderBy('id');
+  const isNotLike = (column: 'idempotency_key' | 'ordering_key', others: HeldRow[]): RawBuilder<boolean> => {
+    const names = others.map((row) => `${row.tenant}\n${row[column] ?? ''}`);
+    return sql`concat(tenant, chr(10), ${sql.ref(column)}) <> all(${names}::text[])`;
+  };
+  const lines = held.filter((row) => row.holdsLine);
+  return held.length === 0
+    ? rows
+    : rows.where(isNotLike('idempotency_key', held)).where(isNotLike('ordering_key', lines));
+}
+
 /** When the first row was inserted, if there is one. */
-export async function firstOutboxRowAt({ db }: Session): Promise<number | undefined> {
-  const first = await db.selectFrom('outbox').select('created_at').orderBy('id').limit(1).executeTakeFirst();
+export async function firstOutboxRowAt(session: Session, held: HeldRow[] = []): Promise<number | undefined> {
+  const first = await rowsBesides(session, held).select('created_at').limit(1).executeTakeFirst();
   return first?.created_at.getTime();
 }
 
 /** Removes the first rows and gives them in order. It goes past `bytes` by one row at most. */
-export async function takeOutboxRows({ db }: Transaction, limit: number, bytes: number): Promise<OutboxFields[]> {
-  const first = db.selectFrom('outbox').select(['id', 'size']).orderBy('id').limit(limit);
+export async function takeOutboxRows(
+  tx: Transaction,
+  limit: number,
+  bytes: number,
+  held: HeldRow[],
+): Promise<OutboxFields[]> {
+  const { db } = tx;
+  const first = rowsBesides(tx, held).select(['id', 'size']).limit(limit);
   const measured = db
     .selectFrom(first.as('first'))
     .select(['id', sql<number>`sum(size) over (order by id) - size`.as('bytes_before')]);

@@ -5,6 +5,7 @@ import { describe, expect, test } from 'vitest';
 import { DAY } from '../../src/common/clock.js';
 import { MIB } from '../../src/common/limits.js';
 import { parseEvent } from '../../src/events/envelope.js';
+import { collect, startLibrary } from '../library/support.js';
 import { connect } from '../support/cluster.js';
 import { startNode } from '../support/node.js';
 import { createDatabase, query } from '../support/postgres.js';
@@ -176,6 +177,34 @@ describe.runIf(isInstalled('postgres'))('the outbox', () => {
       idempotency_key: 'by-outbox',
     });
   });
+
+  test.each([
+    ['commit', false, [0, 3, 4, 5], []],
+    ['rollback', false, [0, 3, 4, 5], [1]],
+    ['rollback', true, [0, 4, 5], [1, 3]],
+  ])(
+    'a key that is held until a %s holds up no more than its line (ordered: %s)',
+    async (end, ordered, early, late) => {
+      const { surehook, store } = await startLibrary('postgres');
+      const url = store.databaseUrl as string;
+      const [tx, writer] = [await connect(url), await connect(url)];
+      await surehook.endpoints.create({ url: (await startReceiver()).url, ordered });
+      await tx.query('begin');
+      await surehook.publish({ type: 'b', data: 1, idempotency_key: 'held' }, { tx });
+      await writer.query(`insert into surehook.outbox (tenant, type, data, idempotency_key, ordering_key) values
+      (null, 'a', '0', 'before', null), (null, 'a', '1', 'held', null), (null, 'a', '2', 'held', 'line'),
+      (null, 'a', '3', null, null), (null, 'a', '4', 'after', 'other line'), ('other', 'a', '5', 'held', null)`);
+      const published = async () =>
+        (await collect(surehook.events.list({ type: 'a' }))).map(({ data }) => data).reverse();
+      await expect.poll(published).toEqual(early);
+
+      await tx.query(end);
+      await expect.poll(() => query(url, 'select id from surehook.outbox')).toEqual([]);
+      expect(await published()).toEqual([...early, ...late]);
+      const rejected = await query(url, 'select data from surehook.outbox_rejected order by key');
+      expect(rejected.map(({ data }) => data)).toEqual(end === 'commit' ? ['1', '2'] : ['2']);
+    },
+  );
 
   test('rows that were set aside are kept for the retention period', async () => {
     const { databaseUrl, client } = await setUp({ role: 'api' });

@@ -5,7 +5,9 @@ import { MIB } from '../../common/limits.js';
 import type { Core } from '../../delivery/core.js';
 import type { FeatureReport } from '../../ops/feature-probe.js';
 import type { Ops } from '../../ops/ops.js';
-import { firstOutboxRowAt, removeRejectedRows, takeOutboxRows } from '../../storage/outbox-store.js';
+import type { Transaction } from '../../storage/database.js';
+import { firstOutboxRowAt, type HeldRow, removeRejectedRows, takeOutboxRows } from '../../storage/outbox-store.js';
+import { HeldRows, KeyHeld, withoutWaiting } from './held-rows.js';
 import { publishRows } from './rows.js';
 
 /** The table is polled, the more often the busier it is: a NOTIFY in the writers' transactions would serialise them. */
@@ -38,28 +40,41 @@ export class Outbox {
   private async drain(term: Term): Promise<void> {
     const { database, clock } = this.core.platform;
     let pause = LONGEST_PAUSE_MS;
+    const held = new HeldRows(this.core);
     while (!term.signal.aborted) {
-      if ((await firstOutboxRowAt(database)) === undefined) {
+      await held.review();
+      if ((await firstOutboxRowAt(database, held.rows)) === undefined) {
         await clock.sleep(pause, term.signal);
         pause = Math.min(Math.ceil(pause * 1.5), LONGEST_PAUSE_MS);
       } else {
         // Rows that trickle in wait a moment to share a commit.
-        if (!(await this.step(term))) await clock.sleep(SHORTEST_PAUSE_MS, term.signal);
+        if (!(await this.step(term, held))) await clock.sleep(SHORTEST_PAUSE_MS, term.signal);
         pause = SHORTEST_PAUSE_MS;
       }
     }
   }
 
+  /** True if more rows are likely to be waiting. */
+  private async step(term: Term, held: HeldRows): Promise<boolean> {
+    try {
+      return await term.transaction((tx) => this.publishFirst(tx, held.rows));
+    } catch (error) {
+      if (!(error instanceof KeyHeld)) throw error;
+      // The event types that the step had noted were rolled back with it.
+      this.core.meter.forgetTypes();
+      await held.review(error.rows);
+      return true;
+    }
+  }
+
   /** True if it took as many rows as it may. */
-  private step(term: Term): Promise<boolean> {
-    return term.transaction(async (tx) => {
-      const limit = this.rowLimit;
-      const rows = await takeOutboxRows(tx, limit, BYTES_PER_STEP);
-      const deliveries = await publishRows(this.core, tx, rows);
-      const fitting = Math.ceil((DELIVERIES_PER_STEP * (rows.length + 1)) / (deliveries + 1));
-      this.rowLimit = Math.min(fitting, 10 * (rows.length + 1), ROWS_PER_STEP);
-      return rows.length === limit;
-    });
+  private async publishFirst(tx: Transaction, held: HeldRow[]): Promise<boolean> {
+    const limit = this.rowLimit;
+    const rows = await takeOutboxRows(tx, limit, BYTES_PER_STEP, held);
+    const deliveries = await publishRows(this.core, withoutWaiting(tx, rows), rows);
+    const fitting = Math.ceil((DELIVERIES_PER_STEP * (rows.length + 1)) / (deliveries + 1));
+    this.rowLimit = Math.min(fitting, 10 * (rows.length + 1), ROWS_PER_STEP);
+    return rows.length === limit;
   }
 
   private async report(): Promise<FeatureReport> {

@@ -1,0 +1,54 @@
+import { SECOND } from '../../common/clock.js';
+import type { Core } from '../../delivery/core.js';
+import type { Transaction } from '../../storage/database.js';
+import type { OutboxFields } from '../../storage/migrations/003-outbox.js';
+import type { HeldRow } from '../../storage/outbox-store.js';
+import { findHeld } from '../../storage/postgres/held-keys.js';
+
+const REVIEW_MS = SECOND / 2;
+/** However many rows are held, looking at them takes a tenth of the time at most. */
+const REST_FACTOR = 10;
+
+/** One of these rows has an idempotency key that another transaction holds. */
+export class KeyHeld extends Error {
+  constructor(readonly rows: OutboxFields[]) {
+    super('Another transaction holds an idempotency key.');
+  }
+}
+
+/** Publishing `rows` in this transaction throws `KeyHeld` where it would go on waiting for a key. */
+export function withoutWaiting(tx: Transaction, rows: OutboxFields[]): Transaction {
+  return {
+    ...tx,
+    async commit(commit) {
+      const result = await tx.commit(commit);
+      if (result.verdict === 'busy') throw new KeyHeld(rows);
+      return result;
+    },
+  };
+}
+
+/** The rows that wait for a transaction in which `publish(event, {tx})` has used their idempotency key. */
+export class HeldRows {
+  rows: HeldRow[] = [];
+  private reviewAt = 0;
+
+  constructor(private readonly core: Core) {}
+
+  /** Adds those of `suspects` that are held, and lets go of those that no longer are. */
+  async review(suspects: OutboxFields[] = []): Promise<void> {
+    const { platform, directory } = this.core;
+    const { database, clock } = platform;
+    const startedAt = clock.monotonic();
+    if (suspects.length === 0 && (this.rows.length === 0 || startedAt < this.reviewAt)) return;
+    const keyed = [...this.rows, ...suspects].filter((row) => row.idempotency_key !== null);
+    const held = await database.transaction((tx) => findHeld(tx, keyed));
+    const { byTenant } = await directory.routesOf(new Set(held.map((row) => row.tenant)));
+    this.rows = held.map(({ tenant, type, idempotency_key, ordering_key }) => {
+      // If the holder rolls back, the row is published after all, and must not have been overtaken.
+      const holdsLine = (byTenant.get(tenant)?.to(type) ?? []).some((endpoint) => endpoint.settings.ordered);
+      return { tenant, type, idempotency_key, ordering_key, holdsLine };
+    });
+    this.reviewAt = startedAt + Math.max(REVIEW_MS, REST_FACTOR * (clock.monotonic() - startedAt));
+  }
+}
