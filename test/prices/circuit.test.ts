@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { HOUR, MINUTE, SECOND } from '../../src/common/clock.js';
-import { movableClock } from '../support/node.js';
+import { movableClock, STORES, type StoreName } from '../support/node.js';
 import { startOracle } from './support.js';
 
 const OPENED = 'price source circuit opened';
@@ -9,17 +9,17 @@ const EVENT = 'price_source.circuit_opened';
 const CLOSED = { source: 'coingecko', open: false, open_until: null, reason: null };
 const REVOKED_KEY = 'CG-revoked-key';
 
-async function openCircuit() {
-  const oracle = await startOracle('sqlite', { coingeckoApiKey: REVOKED_KEY, logLevel: 'trace' });
+async function openCircuit(store: StoreName) {
+  const oracle = await startOracle(store, { coingeckoApiKey: REVOKED_KEY, logLevel: 'trace' });
   oracle.providers.coingecko.key = 'CG-new-key';
   await oracle.node.watch('XLM');
   await oracle.node.refresh();
   return { ...oracle, coingecko: oracle.providers.coingecko };
 }
 
-describe('a refused key', () => {
+describe.each(STORES)('on %s, a refused key', (store) => {
   test('costs one call, one error and one event, and the other providers go on', async () => {
-    const { node, coingecko, clock } = await openCircuit();
+    const { node, coingecko, clock } = await openCircuit(store);
     const circuit = await node.circuit('coingecko');
     expect(circuit).toMatchObject({ open: true, reason: 'the key is wrong or missing (HTTP 401, code 10002)' });
     expect(Math.ceil((Date.parse(circuit.open_until) - clock.now()) / MINUTE)).toBe(15);
@@ -36,7 +36,7 @@ describe('a refused key', () => {
   });
 
   test('brings at most one reminder in each interval', async () => {
-    const { node, providers } = await openCircuit();
+    const { node, providers } = await openCircuit(store);
     const counts = [];
     for (let step = 0; step < 7; step++) {
       // The leader sees to reminders before it asks Horizon again.
@@ -50,7 +50,7 @@ describe('a refused key', () => {
   });
 
   test('opens a new window after the cooldown, with a second event only after a success', async () => {
-    const { node, coingecko } = await openCircuit();
+    const { node, coingecko } = await openCircuit(store);
     node.pass(15 * MINUTE);
     await expect.poll(() => node.logged(OPENED)).toHaveLength(2);
     await node.refresh();
@@ -70,7 +70,7 @@ describe('a refused key', () => {
   });
 
   test('stays open over a restart, and a changed key is tried at once', async () => {
-    const { node, coingecko, startAnother } = await openCircuit();
+    const { node, coingecko, startAnother } = await openCircuit(store);
     await node.stop();
     const restarted = await startAnother();
     await restarted.refresh();
@@ -84,7 +84,7 @@ describe('a refused key', () => {
   });
 
   test('reaches no URL, log, answer or stored row, even when the provider repeats it', async () => {
-    const { node, coingecko } = await openCircuit();
+    const { node, coingecko } = await openCircuit(store);
     coingecko.fault = () => ({ status: 401, body: { status: { error_message: `${REVOKED_KEY} is wrong` } } });
     node.pass(15 * MINUTE);
     const answers = [await node.refresh(), await node.health(), await node.published(EVENT)];
@@ -95,7 +95,7 @@ describe('a refused key', () => {
   });
 });
 
-describe('other failures leave the circuit closed', () => {
+describe.each(STORES)('on %s, other failures leave the circuit closed', (store) => {
   test.each([
     ['a 429', { status: 429, body: 'Throttled' }, 5 * MINUTE],
     ["a firewall's 403", { status: 403, body: '<html>Access denied</html>' }, HOUR],
@@ -103,7 +103,7 @@ describe('other failures leave the circuit closed', () => {
     ['a 500', { status: 500 }, 5 * MINUTE],
     ['a Retry-After', { status: 429, headers: { 'retry-after': '1200' } }, 20 * MINUTE],
   ])('%s is waited out', async (_name, reply, waitMs) => {
-    const { node, providers } = await startOracle('sqlite');
+    const { node, providers } = await startOracle(store);
     const { coingecko, horizon } = providers;
     coingecko.fault = () => reply;
     await node.watch('XLM');
@@ -122,7 +122,7 @@ describe('other failures leave the circuit closed', () => {
   });
 
   test('a refresh obeys Retry-After, but not a back-off', async () => {
-    const { node, providers } = await startOracle('sqlite');
+    const { node, providers } = await startOracle(store);
     providers.coingecko.fault = () => ({ status: 429, headers: { 'retry-after': '119' } });
     providers.coinmarketcap.fault = () => ({ status: 500 });
     await node.watch('BTC');
@@ -139,7 +139,7 @@ describe('other failures leave the circuit closed', () => {
   test('a provider that hangs is given up on, and the others count', async () => {
     const clock = movableClock();
     const hasty = { ...clock, sleep: (ms: number, signal?: AbortSignal) => clock.sleep(Math.min(ms, 2000), signal) };
-    const { node, providers } = await startOracle('sqlite', {}, hasty);
+    const { node, providers } = await startOracle(store, {}, hasty);
     providers.coingecko.fault = () => new Promise(() => {});
     await node.watch('XLM');
     expect((await node.refresh()).data).toMatchObject([

@@ -287,4 +287,24 @@ test('a hundred assets are priced, and one more is refused', async () => {
   expect((await node.refresh()).data).toMatchObject(
     Array.from({ length: 100 }, (_, i) => ({ price_usd: String(100 - i), single_source: false })),
   );
+
+  // Horizon lets an address make 101 requests at once.
+  providers.horizon.requests = [];
+  await node.refresh();
+  expect(providers.horizon.requests).toHaveLength(101);
+});
+
+test('when Horizon cuts every turn short, no asset is always left out', async () => {
+  const { node, providers } = await startOracle('sqlite');
+  const { horizon } = providers;
+  let allowance = 0;
+  horizon.fault = ({ path }) => {
+    if (path === '/') allowance = 8;
+    return path === '/' || allowance-- > 0 ? undefined : { status: 429 };
+  };
+  const codes = Array.from({ length: 24 }, (_, n) => `TOKEN${n}`);
+  for (const code of codes) await node.watch(code, { issuer: OTHER_ISSUER });
+  await node.refresh();
+  for (const code of codes) horizon.prices[code] = 1;
+  await expect.poll(node.refresh).toMatchObject({ data: codes.map(() => ({ status: 'fresh' })) });
 });

@@ -5,12 +5,13 @@ import { firstKeyAt } from '../../src/common/keys.js';
 import { parseSettings } from '../../src/common/settings.js';
 import { advance, hasLeft, withBand } from '../../src/sources/prices/alert-rules.js';
 import { type Asset, USDC, XLM } from '../../src/sources/prices/assets.js';
+import { TIMEOUT_MS } from '../../src/sources/prices/inquire.js';
 import { issuerSchema, verifyChecksum } from '../../src/sources/prices/issuer.js';
 import { Exact, markAbove, markAt } from '../../src/sources/prices/money.js';
 import { type Reading, reprice, statusOf } from '../../src/sources/prices/pricing.js';
 import { ProviderFailure } from '../../src/sources/prices/provider.js';
 import { createProviders } from '../../src/sources/prices/providers/index.js';
-import { planRound } from '../../src/sources/prices/schedule.js';
+import { inAskingOrder, intervalOf, planRound } from '../../src/sources/prices/schedule.js';
 import {
   afterFailure,
   afterSuccess,
@@ -103,8 +104,8 @@ test('any one wrong character of an issuer is noticed', async () => {
   expect(typos.filter((_, i) => verdicts[i].status === 'fulfilled')).toEqual([]);
 });
 
-/** Runs the schedule at default settings, with every call a success, and counts each provider's turns. */
-function turnsIn(spanMs: number, assets: Asset[]) {
+/** Runs the schedule at default settings and counts each provider's turns. All succeed, but for the one that hangs. */
+function turnsIn(spanMs: number, assets: Asset[], hanging?: string) {
   const providers = createProviders(parseSettings({}));
   const states: SourceStates = {};
   const polling = { round: 0, lastFullRound: 0, wantedRound: 0, busyUntil: 0, sources: states };
@@ -112,10 +113,14 @@ function turnsIn(spanMs: number, assets: Asset[]) {
   for (let now = NOW; now < NOW + spanMs; ) {
     const plan = planRound(providers, assets, polling, now);
     for (const provider of plan.providers) {
-      states[provider.name] = afterSuccess({ ...stateOf(provider, states), askedAt: now });
+      const asked = { ...stateOf(provider, states), askedAt: now };
+      const timing = { now: now + TIMEOUT_MS, intervalMs: intervalOf(provider, assets), cooldownMs: HOUR };
+      states[provider.name] =
+        provider.name === hanging ? afterFailure(asked, new ProviderFailure('timeout'), timing) : afterSuccess(asked);
       turns[provider.name] = (turns[provider.name] ?? 0) + 1;
     }
-    now = Math.max(now, plan.at);
+    const hasHung = plan.providers.some((provider) => provider.name === hanging);
+    now = Math.max(hasHung ? now + TIMEOUT_MS : now, plan.at);
   }
   return turns;
 }
@@ -131,6 +136,23 @@ test("a hundred assets stay inside Horizon's 3,600 requests an hour", () => {
   const turns = turnsIn(HOUR, Array(100).fill(WATCHED));
   expect(turns.coingecko).toBe(12);
   expect(turns.stellar_dex * 101).toBeLessThan(3600);
+});
+
+test.each(['coingecko', 'coinmarketcap', 'stellar_dex'])(
+  'if %s hangs all day, the others keep 99 turns in 100',
+  (name) => {
+    const [usual, turns] = [turnsIn(DAY, [WATCHED]), turnsIn(DAY, [WATCHED], name)];
+    expect(turns[name]).toBeLessThan(150);
+    for (const other of Object.keys(usual).filter((each) => each !== name)) {
+      expect(turns[other]).toBeGreaterThanOrEqual(0.99 * usual[other]);
+    }
+  },
+);
+
+test('a turn begins with new assets, and goes on from a random one', () => {
+  const assets = [...'abcd'].map((code) => ({ ...WATCHED, code, ...(code === 'b' && { pricing: null }) }));
+  const order = (draw: number) => inAskingOrder(assets, () => draw).map(({ code }) => code);
+  expect([0, 0.5, 0.99].map((draw) => order(draw).join(''))).toEqual(['bacd', 'bcda', 'bdac']);
 });
 
 test('failures in a row double the wait, up to ten minutes', () => {

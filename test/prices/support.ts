@@ -13,11 +13,13 @@ export async function startProviders(now?: () => number) {
   return providers;
 }
 
-/** A node and its providers. Only on SQLite can the clock be moved: a cluster follows the database's. */
+/** A node and its providers, on one clock that can be moved. */
 export async function startOracle(store: StoreName, settings: SettingsInput = {}, clock = movableClock()) {
   const providers = await startProviders(clock.now);
   const start = async (where: StoreName | SettingsInput, overrides: SettingsInput = {}) => {
     const node = await startNode(where, { ...providers.settings, ...settings, ...overrides }, { clock });
+    // A cluster's node would follow the database's clock.
+    node.engine.services.platform.clock.now = clock.now;
     return {
       ...node,
       watch: (code: string, fields = {}) => node.post('/prices/assets', { code, ...fields }),

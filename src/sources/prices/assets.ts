@@ -28,7 +28,7 @@ export interface NewAsset {
 
 type Identity = Pick<Listing, 'code' | 'issuer'>;
 
-/** What one CoinMarketCap credit pays for. */
+/** Few enough for one CoinMarketCap credit, and for one burst of requests to Horizon. */
 export const MOST_ASSETS = 100;
 
 export const XLM: Listing = { code: 'XLM', issuer: null, coingecko_id: 'stellar', coinmarketcap_id: 512 };

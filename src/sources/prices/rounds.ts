@@ -10,7 +10,7 @@ import { inquireAll, type Progress, TIMEOUT_MS } from './inquire.js';
 import { changePolling, type Polling, type Writer } from './polling.js';
 import { freshPrice, type Reading, reprice } from './pricing.js';
 import type { Provider } from './provider.js';
-import { intervalOf, type Plan, planRound } from './schedule.js';
+import { inAskingOrder, intervalOf, type Plan, planRound } from './schedule.js';
 import { stateOf } from './source-state.js';
 
 const CLAIM_MS = TIMEOUT_MS + 5 * SECOND;
@@ -40,12 +40,12 @@ export class Rounds {
 
   /** Runs the round that is due, unless another is under way. */
   async run(writer: Writer): Promise<void> {
-    const { clock, hints } = this.core.platform;
+    const { clock, hints, random } = this.core.platform;
     const round = await writer.transaction((tx) => changePolling(tx, (polling) => this.claim(tx, polling)));
     if (!round) return;
     const { signal } = writer;
     const context = { clock, signal, usdcPrice: agreedUsdcPrice(round.assets, clock.now()) };
-    for await (const progress of inquireAll(round.providers, round.assets, context)) {
+    for await (const progress of inquireAll(round.providers, inAskingOrder(round.assets, random), context)) {
       const isOver = progress.awaited.length === 0;
       await writer.transaction((tx) =>
         changePolling(tx, async (polling) => {

@@ -1,4 +1,4 @@
-import { SECOND } from '../../common/clock.js';
+import { type Random, SECOND } from '../../common/clock.js';
 import { timeOf } from '../../common/keys.js';
 import type { Asset } from './assets.js';
 import type { Polling } from './polling.js';
@@ -20,6 +20,13 @@ export interface Plan {
 
 export function intervalOf(provider: Provider, assets: Asset[]): number {
   return provider.intervalMs(assets.filter(provider.covers).length);
+}
+
+/** A rate limit or a slow server cuts off the end of a turn, which must not always cost the same assets their quotes. */
+export function inAskingOrder(assets: Asset[], random: Random): Asset[] {
+  const start = Math.floor(random() * assets.length);
+  const isPriced = (asset: Asset): number => Number(asset.pricing !== null);
+  return [...assets.slice(start), ...assets.slice(0, start)].sort((a, b) => isPriced(a) - isPriced(b));
 }
 
 export function planRound(all: Provider[], assets: Asset[], polling: Polling, now: number): Plan {

@@ -11,7 +11,7 @@ const DEPTH_USDC = 1000;
 const WIDEST_SPREAD = '1.02';
 const QUOTE_DIGITS = 10;
 const REQUESTS_AT_ONCE = 8;
-/** Two thirds of the 3,600 requests an hour that Horizon allows by default. */
+/** Two thirds of the 3,600 requests an hour that Horizon allows by default. A turn fits its burst of 101. */
 const MS_PER_REQUEST = 1500;
 
 function assetQuery(side: string, { code, issuer }: Listing): Record<string, string> {
