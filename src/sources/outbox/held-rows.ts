@@ -35,20 +35,28 @@ export class HeldRows {
 
   constructor(private readonly core: Core) {}
 
-  /** Adds those of `suspects` that are held, and lets go of those that no longer are. */
-  async review(suspects: OutboxFields[] = []): Promise<void> {
-    const { platform, directory } = this.core;
-    const { database, clock } = platform;
+  /** Adds those of them that are held. */
+  async add(suspects: OutboxFields[]): Promise<void> {
+    this.rows.push(...(await this.find(suspects.filter((row) => row.idempotency_key !== null))));
+  }
+
+  /** Now and then, lets go of those that are no longer held. */
+  async review(): Promise<void> {
+    const { clock } = this.core.platform;
     const startedAt = clock.monotonic();
-    if (suspects.length === 0 && (this.rows.length === 0 || startedAt < this.reviewAt)) return;
-    const keyed = [...this.rows, ...suspects].filter((row) => row.idempotency_key !== null);
-    const held = await database.transaction((tx) => findHeld(tx, keyed));
+    if (this.rows.length === 0 || startedAt < this.reviewAt) return;
+    this.rows = await this.find(this.rows);
+    this.reviewAt = startedAt + Math.max(REVIEW_MS, REST_FACTOR * (clock.monotonic() - startedAt));
+  }
+
+  private async find(rows: Omit<OutboxFields, 'data'>[]): Promise<HeldRow[]> {
+    const { platform, directory } = this.core;
+    const held = await platform.database.transaction((tx) => findHeld(tx, rows));
     const { byTenant } = await directory.routesOf(new Set(held.map((row) => row.tenant)));
-    this.rows = held.map(({ tenant, type, idempotency_key, ordering_key }) => {
+    return held.map(({ tenant, type, idempotency_key, ordering_key }) => {
       // If the holder rolls back, the row is published after all, and must not have been overtaken.
       const holdsLine = (byTenant.get(tenant)?.to(type) ?? []).some((endpoint) => endpoint.settings.ordered);
       return { tenant, type, idempotency_key, ordering_key, holdsLine };
     });
-    this.reviewAt = startedAt + Math.max(REVIEW_MS, REST_FACTOR * (clock.monotonic() - startedAt));
   }
 }

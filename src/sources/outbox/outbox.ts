@@ -62,7 +62,7 @@ export class Outbox {
       if (!(error instanceof KeyHeld)) throw error;
       // The event types that the step had noted were rolled back with it.
       this.core.meter.forgetTypes();
-      await held.review(error.rows);
+      await held.add(error.rows);
       return true;
     }
   }
