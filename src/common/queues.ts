@@ -1,3 +1,5 @@
+import { Groups } from './churn.js';
+
 /** First in, first out, in constant time however long it grows. */
 export class Fifo<T> {
   private incoming: T[] = [];
@@ -32,30 +34,26 @@ export class Fifo<T> {
 
 /** Groups take turns, so a group with many items does not hold up one with few. */
 export class FairQueue<T> {
-  private readonly groups = new Map<string, Fifo<T>>();
-  private readonly turns = new Fifo<string>();
+  private readonly groups = new Groups(
+    () => new Fifo<T>(),
+    (items) => items.size === 0,
+  );
+  private readonly turns = new Fifo<Fifo<T>>();
 
   get isEmpty(): boolean {
     return this.turns.size === 0;
   }
 
   push(group: string, item: T): void {
-    let items = this.groups.get(group);
-    if (!items) {
-      items = new Fifo();
-      this.groups.set(group, items);
-      this.turns.push(group);
-    }
+    const items = this.groups.of(group);
+    if (items.size === 0) this.turns.push(items);
     items.push(item);
   }
 
   shift(): T | undefined {
-    const group = this.turns.shift();
-    if (group === undefined) return undefined;
-    const items = this.groups.get(group);
+    const items = this.turns.shift();
     const item = items?.shift();
-    if (items?.size) this.turns.push(group);
-    else this.groups.delete(group);
+    if (items?.size) this.turns.push(items);
     return item;
   }
 }

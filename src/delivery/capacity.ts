@@ -1,3 +1,4 @@
+import { Groups } from '../common/churn.js';
 import { KIB } from '../common/limits.js';
 
 /** A request takes one unit, and one more for each `UNIT_BYTES` of its body, which bounds sockets and memory alike. */
@@ -18,20 +19,21 @@ export function unitsFor(bytes: number): number {
 /** The node's requests in flight. One tenant gets at most half of any share. */
 export class Capacity {
   private used = 0;
-  private readonly usedByTenant = new Map<string, number>();
+  private readonly tenants = new Groups(
+    () => ({ used: 0 }),
+    ({ used }) => used === 0,
+  );
 
   tryTake(tenant: string, units: number, share: Share): boolean {
-    const tenantUsed = this.usedByTenant.get(tenant) ?? 0;
-    if (this.used + units > UNITS * share || tenantUsed + units > (UNITS * share) / 2) return false;
+    const ofTenant = this.tenants.of(tenant);
+    if (this.used + units > UNITS * share || ofTenant.used + units > (UNITS * share) / 2) return false;
     this.used += units;
-    this.usedByTenant.set(tenant, tenantUsed + units);
+    ofTenant.used += units;
     return true;
   }
 
   giveBack(tenant: string, units: number): void {
     this.used -= units;
-    const left = (this.usedByTenant.get(tenant) ?? 0) - units;
-    if (left > 0) this.usedByTenant.set(tenant, left);
-    else this.usedByTenant.delete(tenant);
+    this.tenants.of(tenant).used -= units;
   }
 }

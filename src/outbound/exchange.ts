@@ -38,6 +38,8 @@ const RETRY_AFTER = 'retry-after';
 
 /** One request, from its start to its one answer. The `on…` methods are undici's handler interface. */
 export class Exchange implements ResponseHandler {
+  /** In the sender's roster. */
+  seat = -1;
   private readonly deadline: NodeJS.Timeout;
   private readonly statusLine = new StatusLineReader();
   private connecting: AbortController | undefined;

@@ -1,3 +1,4 @@
+import { Roster } from '../common/churn.js';
 import type { AddressGuard } from './address-guard.js';
 import { Connection } from './connection.js';
 import { Connector } from './connector.js';
@@ -20,7 +21,7 @@ const ABORTED = 'The request was aborted by this server before an answer';
 export class Sender {
   private readonly guard: AddressGuard;
   private readonly idle: IdleConnections;
-  private readonly inFlight = new Set<Exchange>();
+  private readonly inFlight = new Roster<Exchange>();
   private readonly transport: Transport;
   private closed = false;
 
@@ -53,7 +54,7 @@ export class Sender {
 
   /** Ends every request at once. One whose status has arrived keeps it. The sender stays usable. */
   abortAll(): void {
-    for (const exchange of this.inFlight) exchange.abort(ABORTED);
+    for (const exchange of this.inFlight.all()) exchange.abort(ABORTED);
   }
 
   /** Aborts what is in flight and closes every socket. Resolves when each `done` has been called. */

@@ -22,7 +22,7 @@ export class Writer {
   constructor(file: string) {
     const script = createRequire(import.meta.url).resolve('#sqlite-worker');
     // The host's flags, such as --input-type, need not suit this script.
-    const execArgv = process.execArgv.filter((flag) => flag.includes('-prof'));
+    const execArgv = process.execArgv.filter((flag) => /^--(cpu|heap)-prof/.test(flag));
     this.thread = new Worker(script, { workerData: file, execArgv, resourceLimits: { maxYoungGenerationSizeMb: 8 } });
     this.thread.on('message', (reply: WriterReply) => this.waiting.shift()?.(reply));
     this.thread.on('error', (error) => this.end(error.message));

@@ -1,0 +1,51 @@
+// Collections for what changes with every delivery. A Map or Set that is often deleted from leaves a chain of old
+// tables, which keeps every deleted entry alive until a full collection: that cost a tenth of a busy node's time.
+
+/** A set of short-lived members, in no order. Each can be in one roster only. */
+export class Roster<Member extends { seat: number }> {
+  private readonly members: Member[] = [];
+
+  add(member: Member): void {
+    member.seat = this.members.push(member) - 1;
+  }
+
+  /** `member` must be in it. */
+  delete(member: Member): void {
+    const last = this.members.pop() as Member;
+    if (last === member) return;
+    last.seat = member.seat;
+    this.members[last.seat] = last;
+  }
+
+  all(): Member[] {
+    return [...this.members];
+  }
+}
+
+const SPARE_GROUPS = 10_000;
+
+/** A value for each name, made when first asked for. Those that are vacant are forgotten many at a time. */
+export class Groups<Value> {
+  private readonly values = new Map<string, Value>();
+  private sweepAt = SPARE_GROUPS;
+
+  constructor(
+    private readonly create: () => Value,
+    private readonly isVacant: (value: Value) => boolean,
+  ) {}
+
+  of(name: string): Value {
+    let value = this.values.get(name);
+    if (value === undefined) {
+      if (this.values.size >= this.sweepAt) this.sweep();
+      value = this.create();
+      this.values.set(name, value);
+    }
+    return value;
+  }
+
+  private sweep(): void {
+    for (const [name, value] of this.values) if (this.isVacant(value)) this.values.delete(name);
+    this.sweepAt = 2 * this.values.size + SPARE_GROUPS;
+  }
+}
