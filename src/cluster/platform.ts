@@ -5,6 +5,7 @@ import { KeyMaker } from '../common/keys.js';
 import type { Logger } from '../common/logger.js';
 import type { Settings } from '../common/settings.js';
 import { Supervisor } from '../common/supervisor.js';
+import { Turns } from '../common/turns.js';
 import type { Database } from '../storage/database.js';
 import { readMeta } from '../storage/meta-store.js';
 import { Hints } from './hints.js';
@@ -26,6 +27,7 @@ export interface Platform extends Surroundings {
   keys: KeyMaker;
   eventIds: EventIds;
   supervisor: Supervisor;
+  turns: Turns;
   hints: Hints;
   membership: Membership;
   leases: Leases;
@@ -41,6 +43,7 @@ export async function createPlatform(surroundings: Surroundings): Promise<Platfo
     ...parts,
     eventIds: new EventIds((await readMeta(database, 'store_tag')) as string),
     supervisor: new Supervisor(clock, log),
+    turns: new Turns(clock),
     membership,
     leases: new Leases(database, membership),
     tasks: new Tasks(parts),

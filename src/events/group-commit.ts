@@ -72,11 +72,16 @@ export class GroupCommit {
     return this.isFlushing && this.parts.platform.clock.monotonic() - this.movedAt > 5 * SECOND;
   }
 
+  /** Why a publish would be refused now, whatever it holds. */
+  refusal(): SurehookError | undefined {
+    if (this.isClosed) return unavailable('This node is stopping.');
+    if (this.waitingBytes <= MAX_WAITING_BYTES && !this.isHanging) return undefined;
+    return unavailable('Events are coming faster than they can be stored. Try again shortly.');
+  }
+
   publish(events: NewEvent[]): Promise<Receipt[]> {
-    if (this.isClosed) return Promise.reject(unavailable('This node is stopping.'));
-    if (this.waitingBytes > MAX_WAITING_BYTES || this.isHanging) {
-      return Promise.reject(unavailable('Events are coming faster than they can be stored. Try again shortly.'));
-    }
+    const refusal = this.refusal();
+    if (refusal) return Promise.reject(refusal);
     const bytes = events.reduce((sum, event) => sum + event.data.length + EVENT_OVERHEAD_BYTES, 0);
     this.waitingBytes += bytes;
     return new Promise((resolve, reject) => {

@@ -70,11 +70,19 @@ export class ApiRoutes {
       const [misplaced] = url.includes('?') ? Object.keys(readQuery(url)) : [];
       if (misplaced !== undefined)
         throw invalid(misplaced, 'cannot be in the query. This route takes its fields in the body.');
+      this.shedLoad(definition);
       const body = await this.bodies.read(request, raw?.maxBytes ?? MAX_BODY_BYTES, caller.tenant);
+      this.shedLoad(definition);
       input = raw
         ? raw.decode(body, idempotencyKeyOf(request))
         : validate(definition.input, body.length > 0 ? parseStrictJson(body) : {});
     }
     sendJson(response, definition.status ?? 200, await perform(definition, { services, caller, params, input }));
+  }
+
+  /** Under overload, keeping and checking bodies that are then refused would take all of the node's time. */
+  private shedLoad({ permission }: AnyOperation): void {
+    const refusal = permission === 'publish' && this.services.publisher.group.refusal();
+    if (refusal) throw refusal;
   }
 }

@@ -34,11 +34,13 @@ export class HttpServer {
 
   constructor(services: Services) {
     const route = createRouter(services);
+    const { membership, turns } = services.platform;
     this.server = createServer(LIMITS, (request, response) => {
       // Sends a client that keeps its connection on to another node.
-      if (services.platform.membership.isDraining) response.setHeader('connection', 'close');
-      route(request, response);
+      if (membership.isDraining) response.setHeader('connection', 'close');
+      turns.run(() => route(request, response));
     });
+    this.server.on('connection', () => turns.connectionAccepted());
     this.server.on('clientError', (error, socket) => refuseMalformed(error, socket as Socket));
   }
 

@@ -1,0 +1,32 @@
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { Groups, Roster } from '../../src/common/churn.js';
+
+test('a roster holds what a set would', () => {
+  const toggles = fc.array(fc.nat(7), { maxLength: 60 });
+  fc.assert(
+    fc.property(toggles, (ids) => {
+      const members = Array.from({ length: 8 }, (_, id) => ({ id, seat: -1 }));
+      const [roster, model] = [new Roster(), new Set()];
+      for (const id of ids) {
+        const action = model.has(members[id]) ? 'delete' : 'add';
+        for (const collection of [roster, model]) collection[action](members[id]);
+        expect(roster.all().sort((a, b) => a.id - b.id)).toEqual(members.filter((member) => model.has(member)));
+      }
+    }),
+    { seed: 1 },
+  );
+});
+
+test('vacant groups are forgotten in the end, and others never', () => {
+  const groups = new Groups(
+    () => [],
+    (items) => items.length === 0,
+  );
+  const [vacant, used] = [groups.of('vacant'), groups.of('used')];
+  used.push(1);
+  expect(groups.of('vacant')).toBe(vacant);
+  for (let n = 0; n < 50_000; n++) groups.of(`passing-${n}`);
+  expect(groups.of('vacant')).not.toBe(vacant);
+  expect(groups.of('used')).toBe(used);
+});
