@@ -1,6 +1,5 @@
 // Gives SQLite's free pages back to the file system. PostgreSQL's autovacuum needs no help to reuse its own.
 import { sql } from 'kysely';
-import { checkpoint } from './checkpoint.js';
 import type { Database, Transaction } from './database.js';
 
 /** A page costs more the more are free, so a step is bounded in time. */
@@ -29,7 +28,7 @@ export async function releaseFreePages(database: Database, tx: Transaction): Pro
     if (performance.now() > deadline) break;
   }
   // Cutting the file a little at a time never holds up a write for long. If it fails, a later checkpoint does it.
-  tx.afterCommit(() => void checkpoint(database).catch(() => undefined));
+  tx.afterCommit(() => void sql`pragma wal_checkpoint(passive)`.execute(database.db).catch(() => undefined));
   const left = await readPragma(tx, 'freelist_count');
   return left > 0 && left < free;
 }
