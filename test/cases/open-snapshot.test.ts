@@ -18,3 +18,20 @@ test("another connection's open snapshot does not stop delivery on SQLite", asyn
     expect(seen.get()).toBe(0);
   });
 });
+
+test('a purge gives up on truncating the log, and does not make writes wait for a snapshot', async () => {
+  const node = await startNode('sqlite');
+  await node.publishMany(100);
+  await readStoreFile(node.store.dataDir as string, async ({ handle }) => {
+    handle.exec('begin; select count(*) from surehook_events');
+    await node.publish();
+    const before = new Date().toISOString();
+    expect((await node.post('/maintenance/purge', { before })).count).toBeGreaterThanOrEqual(100);
+    expect(await node.publish()).toMatchObject({ duplicate: false });
+  });
+  // How long the one writer stood still for it. The driver's default is 5 s.
+  const [{ timeout }] = await node.engine.services.platform.database.transaction((tx) =>
+    tx.query('pragma busy_timeout'),
+  );
+  expect(timeout).toBeLessThanOrEqual(100);
+});

@@ -21,6 +21,8 @@ const PRAGMAS = [
   'journal_size_limit = 67108864',
   'cache_size = -24000',
   'temp_store = memory',
+  // Truncating the log waits for other connections' reads, such as a backup's, and every write waits behind it.
+  'busy_timeout = 50',
 ];
 
 const port = parentPort as MessagePort;
