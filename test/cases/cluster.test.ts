@@ -9,7 +9,7 @@ import {
   startPublishers,
   waitUntilNothingIsPending,
 } from '../support/cluster.js';
-import { startNode } from '../support/node.js';
+import { spawnNode, startNode } from '../support/node.js';
 import { createDatabase, query } from '../support/postgres.js';
 import { startReceiver } from '../support/receiver.js';
 import { isInstalled, startPostgres, startRedis } from '../support/servers.js';
@@ -55,6 +55,16 @@ describe.runIf(isInstalled('postgres'))('a cluster', () => {
       expect(api.logs.length + worker.logs.length - linesBefore).toBeLessThan(10);
     },
   );
+
+  test('sslmode=require verifies the server, names the mend, and prints no warning', async () => {
+    const databaseUrl = (await forTest(startPostgres({ tls: true }))).url.replace('verify-full', 'require');
+    await expect(startNode({ databaseUrl: databaseUrl.replace(/&sslrootcert.*/, '') })).rejects.toThrow(
+      /certificate.*Add sslrootcert=/,
+    );
+    const node = await spawnNode({ databaseUrl });
+    expect(await node.kill('SIGTERM')).toBe(0);
+    expect(node.stderr()).toBe('');
+  });
 
   test('over TLS, dropped connections are replaced, and LISTEN comes back after a crash', async () => {
     const postgres = await forTest(startPostgres({ tls: true }));

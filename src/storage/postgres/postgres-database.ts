@@ -21,6 +21,7 @@ const BEGIN = `begin isolation level read committed; set local idle_in_transacti
 const TRANSIENT_STATE = /^(08|40|53|57|58|25006|25P03|28|3D000|55P03)/;
 
 const CONNECTION_ENDED = /^(08|57P|25P03)/;
+const UNKNOWN_AUTHORITY = /self.signed certificate|unable to (verify|get) .*certificate/;
 
 const OUR_TYPES = new pg.TypeOverrides();
 OUR_TYPES.setTypeParser(pg.types.builtins.INT8, readInteger);
@@ -51,9 +52,15 @@ export function sessionOn(client: Queryable, commitName?: string): Omit<Transact
   };
 }
 
+/** `pg` 8 verifies the server in these modes too, but prints a warning that `pg` 9 will not. */
+function verifyingUrl(url: string): string {
+  if (/[?&]uselibpqcompat=true\b/.test(url)) return url;
+  return url.replace(/([?&]sslmode=)(prefer|require|verify-ca)\b/, '$1verify-full');
+}
+
 export function connectionOptions(url: string): pg.ClientConfig {
   return {
-    connectionString: url,
+    connectionString: verifyingUrl(url),
     fallback_application_name: 'surehook',
     connectionTimeoutMillis: 5000,
     keepAlive: true,
@@ -128,7 +135,11 @@ export async function openPostgres(url: string, poolSize: number, log: Logger): 
     if (!isPooled) commitName = 'surehook_commit';
   } catch (error) {
     await close();
-    throw new StartupError(`Cannot use the PostgreSQL of SUREHOOK_DATABASE_URL: ${messageOf(error)}`);
+    const cause = messageOf(error);
+    const mend = UNKNOWN_AUTHORITY.test(cause)
+      ? ". Add sslrootcert=/path/to/ca.pem, the server's authority, to the URL."
+      : '';
+    throw new StartupError(`Cannot use the PostgreSQL of SUREHOOK_DATABASE_URL: ${cause}${mend}`);
   }
   return {
     ...sessionOn(pool),
