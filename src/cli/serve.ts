@@ -1,18 +1,17 @@
 import { once } from 'node:events';
 import { join } from 'node:path';
-import { setFlagsFromString } from 'node:v8';
 import { apiKeyOf, KEY_FILES } from '../common/generated-keys.js';
 import { createLogger } from '../common/logger.js';
 import { VERSION } from '../common/version.js';
 import { Engine } from '../engine.js';
 import { readSettings } from './environment.js';
 import { interruption } from './interruption.js';
+import { tuneProcess } from './tuning.js';
 
 const LOOPBACK = ['127.0.0.0/8', '::1/128'];
 
 export async function serve({ dev }: { dev?: boolean }): Promise<void> {
-  // By default V8 lets the heap grow to four times what is live.
-  setFlagsFromString('--heap-growing-percent=60');
+  tuneProcess();
   const { settings, warnings } = readSettings();
   if (dev) settings.allowNetworks = [...settings.allowNetworks, ...LOOPBACK];
   const log = await createLogger(settings.logLevel);

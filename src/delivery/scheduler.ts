@@ -4,7 +4,7 @@ import type { Lane } from './lane.js';
 import type { DeliveryParts } from './lane-context.js';
 
 /** Few enough that answers and publishes are never kept waiting for long. */
-const STARTS_PER_TURN = 128;
+const STARTS_PER_TURN = 32;
 /** Attempts start only on endpoints as they stood less than a second ago. */
 const OLDEST_SETTINGS_MS = 900;
 const REFRESH_AFTER_MS = 400;
