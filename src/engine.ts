@@ -3,6 +3,7 @@ import { Access } from './auth/access.js';
 import { Tenants } from './auth/tenants.js';
 import { Broadcast } from './cluster/broadcast.js';
 import { createPlatform, type Platform } from './cluster/platform.js';
+import { httpUrl, localUrl } from './common/addresses.js';
 import { type Clock, type Random, SECOND, systemClock } from './common/clock.js';
 import { apiKeyOf, cipherOf } from './common/generated-keys.js';
 import { createLogger, type Logger } from './common/logger.js';
@@ -81,7 +82,7 @@ export class Engine {
       outbox: new Outbox(core, ops),
       soroban: new Soroban(core, ops, projection),
       prices: new Prices(core, ops),
-      publicUrl: `http://${platform.settings.host}:${platform.settings.port}`,
+      publicUrl: platform.settings.publicUrl?.replace(/\/+$/, '') ?? '',
     };
   }
 
@@ -111,9 +112,10 @@ export class Engine {
     if (listen) {
       const { HttpServer } = await import('./http/server.js');
       this.server = new HttpServer(services);
-      this.url = await this.server.listen(settings.host, settings.port);
+      const port = await this.server.listen(settings.host, settings.port);
+      this.url = httpUrl(settings.host, port);
+      services.publicUrl ||= localUrl(settings.host, port);
     }
-    services.publicUrl = (settings.publicUrl ?? this.url ?? services.publicUrl).replace(/\/+$/, '');
     if (settings.role !== 'api') {
       services.lanes.start();
       supervisor.start(tasks);

@@ -51,7 +51,7 @@ export function startSurehook(store: Store, options: SurehookOptions = {}): Prom
     keep({ stop: () => rm(dir, { recursive: true, force: true }) });
     const postgres =
       store === 'postgres' ? keep(await startPostgres({ settings: POSTGRES_SETTINGS, env: diskEnv })) : undefined;
-    const redis = options.redis ? keep(await startRedis()) : undefined;
+    const redis = options.redis ? keep(await startRedis({ args: ['--appendonly', 'no'] })) : undefined;
     const key = randomBytes(24).toString('hex');
     const dataDir = join(dir, 'data');
     const env = {

@@ -39,3 +39,8 @@ export function toFailure(error: unknown): Failure {
   if (error instanceof Error && 'syscall' in error) return new Failure(error.message);
   throw error;
 }
+
+/** A file that the user named and that cannot be read is bad input. */
+export function unreadable(error: unknown): never {
+  throw badInput(toFailure(error).lines);
+}

@@ -13,8 +13,11 @@ export function parseCidr(text: string): { address: string; prefixLength: number
   return prefixLength <= bits ? { address, prefixLength } : undefined;
 }
 
+export function httpUrl(host: string, port: number): string {
+  return `http://${host.includes(':') ? `[${host}]` : host}:${port}`;
+}
+
 /** Where this machine reaches a server that listens so. Browsers refuse to open 0.0.0.0. */
 export function localUrl(host: string, port: number): string {
-  const name = LOOPBACK_FOR[host] ?? host;
-  return `http://${name.includes(':') ? `[${name}]` : name}:${port}`;
+  return httpUrl(LOOPBACK_FOR[host] ?? host, port);
 }

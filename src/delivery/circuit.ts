@@ -90,7 +90,7 @@ export class Circuit {
   noteAnswer(isSuccess: boolean): boolean {
     if (this.isOpen) {
       this.reset();
-      this.window = 1;
+      this.startRamp();
       return true;
     }
     if (this.condition.failing.length > 0) this.condition.failing = [];
@@ -99,6 +99,11 @@ export class Circuit {
       this.successes = 0;
     }
     return false;
+  }
+
+  startRamp(): void {
+    this.window = 1;
+    this.successes = 0;
   }
 
   hold(until: number): void {

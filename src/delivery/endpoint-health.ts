@@ -56,6 +56,8 @@ export class EndpointHealth {
       this.save();
     }
     if (!this.lane.endpoint.settings.circuit_breaker) return;
+    // The whole backlog at once would only be refused again, and open the circuit after every hold.
+    if (holdMs) circuit.startRamp();
     if (isProbe && circuit.isOpen) {
       circuit.scheduleProbe(errorOf(answer), now, random);
       if (circuit.hasGivenUp(now)) this.disable(url, 'circuit_open');

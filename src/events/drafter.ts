@@ -43,7 +43,7 @@ export class Drafter {
     const { keys, events, deliveries } = draft;
     tally.accepted += events.length;
     tally.pending += deliveries.events.length;
-    for (const { tenant, type } of events) this.meter.noteType(tally, tenant, type);
+    this.meter.noteTypes(tally, events);
     return {
       now: this.platform.clock.now(),
       fence: rest.fence ?? null,

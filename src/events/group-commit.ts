@@ -56,7 +56,7 @@ export class GroupCommit {
   private isClosed = false;
 
   constructor(private readonly parts: GroupCommitParts) {
-    this.results = new ResultQueue(parts.platform.database.control);
+    this.results = new ResultQueue(parts.platform.database.control, parts.platform.clock);
   }
 
   get isIdle(): boolean {
@@ -187,7 +187,7 @@ export class GroupCommit {
 
   private async commit(draft: Draft, fence: Fence | null): Promise<CommitResult> {
     const { platform, directory, drafter, meter } = this.parts;
-    const settlements = fence ? this.results.next() : [];
+    const settlements = fence && !(draft.events.length === 1 && this.results.canWait) ? this.results.next() : [];
     if (draft.events.length === 0 && settlements.length === 0) return withoutWrites('committed', Infinity);
     const tally = new Tally();
     for (const result of settlements) result.count(tally);
@@ -201,10 +201,7 @@ export class GroupCommit {
       if (fence) platform.membership.doubt(fence);
       throw error;
     } finally {
-      if (result?.verdict !== 'committed') {
-        handover.cancel();
-        meter.discarded(tally);
-      }
+      if (result?.verdict !== 'committed') handover.cancel();
     }
     drafter.noticeRewind(draft, result.routingVersion);
     directory.confirm(result.routingVersion, askedAt);

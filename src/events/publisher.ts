@@ -99,7 +99,6 @@ export class Publisher {
         });
         return draft.outcomes;
       }
-      this.meter.discarded(tally);
       if (verdict === 'stale_routes') {
         this.drafter.noticeRewind(draft, routingVersion);
         await this.directory.refresh();

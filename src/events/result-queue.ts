@@ -1,3 +1,4 @@
+import type { Clock } from '../common/clock.js';
 import type { Settlement } from '../storage/commit.js';
 import type { Session } from '../storage/database.js';
 import { positionOf } from '../storage/delivery-search.js';
@@ -11,15 +12,27 @@ export interface Result extends Settlement {
 }
 
 const RESULTS_PER_COMMIT = 2000;
+const FEW = 16;
+const PATIENCE_MS = 20;
 
 /** Results that wait for a commit. They stay here until one succeeds, so a failed commit loses none. */
 export class ResultQueue {
   private results: Result[] = [];
+  private storedAt = -Infinity;
 
-  constructor(private readonly session: Session) {}
+  constructor(
+    private readonly session: Session,
+    private readonly clock: Clock,
+  ) {}
 
   get size(): number {
     return this.results.length;
+  }
+
+  /** A lone publish is quicker without them. They may miss it if they are few, recent and hold up no line. */
+  get canWait(): boolean {
+    const isRecent = this.clock.monotonic() - this.storedAt < PATIENCE_MS;
+    return isRecent && this.size < FEW && this.results.every(({ line }) => line === null);
   }
 
   add(result: Result): void {
@@ -32,6 +45,8 @@ export class ResultQueue {
 
   /** `results` came from `next`. */
   committed(results: Result[]): void {
+    if (results.length === 0) return;
+    this.storedAt = this.clock.monotonic();
     if (this.results[0] === results[0]) this.results.splice(0, results.length);
     for (const result of results) result.onSettled();
   }

@@ -1,6 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import { type Clock, HOUR } from '../common/clock.js';
 import type { Key } from '../common/keys.js';
+import type { NewEvent } from '../storage/commit.js';
 import type { Transaction } from '../storage/database.js';
 import type { DeadReason } from '../storage/schema.js';
 import { insertTally } from '../storage/tally-store.js';
@@ -96,6 +97,10 @@ export class Tally {
   }
 }
 
+function typeName(tenant: string, type: string): string {
+  return `${type} ${tenant}`;
+}
+
 /** Keeps this node's own totals since it started. */
 export class Meter {
   readonly totals = new Tally();
@@ -111,23 +116,21 @@ export class Meter {
 
   committed(tally: Tally): void {
     this.totals.addTotals(tally);
+    for (const [tenant, type] of tally.types ?? []) this.reportedTypes.set(typeName(tenant, type), true);
   }
 
-  noteType(tally: Tally, tenant: string, type: string): void {
-    const name = `${type} ${tenant}`;
-    if (this.reportedTypes.has(name)) return;
-    this.reportedTypes.set(name, true);
-    tally.types ??= [];
-    tally.types.push([tenant, type]);
+  /** A type is news until a tally that has it commits. */
+  noteTypes(tally: Tally, events: NewEvent[]): void {
+    const news = new Map<string, [string, string]>();
+    for (const { tenant, type } of events) {
+      const name = typeName(tenant, type);
+      if (!this.reportedTypes.has(name)) news.set(name, [tenant, type]);
+    }
+    if (news.size > 0) tally.types = [...news.values()];
   }
 
   /** An erased tenant's name may be used again. */
   forgetTypes(): void {
     this.reportedTypes.clear();
-  }
-
-  /** The tally was not stored, so its types are still news. */
-  discarded(tally: Tally): void {
-    for (const [tenant, type] of tally.types ?? []) this.reportedTypes.delete(`${type} ${tenant}`);
   }
 }

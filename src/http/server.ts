@@ -44,8 +44,8 @@ export class HttpServer {
     this.server.on('clientError', (error, socket) => refuseMalformed(error, socket as Socket));
   }
 
-  /** Gives the URL at which it listens. */
-  async listen(host: string, port: number): Promise<string> {
+  /** Gives the port on which it listens. */
+  async listen(host: string, port: number): Promise<number> {
     try {
       await once(this.server.listen({ host, port, backlog: 4096 }), 'listening');
     } catch (error) {
@@ -53,8 +53,7 @@ export class HttpServer {
         `Cannot listen on ${host}:${port} (${messageOf(error)}). Set SUREHOOK_HOST or SUREHOOK_PORT.`,
       );
     }
-    const address = this.server.address() as AddressInfo;
-    return `http://${host.includes(':') ? `[${host}]` : host}:${address.port}`;
+    return (this.server.address() as AddressInfo).port;
   }
 
   /** Takes no more connections, and lets requests that have begun end until the signal aborts. */

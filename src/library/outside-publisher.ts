@@ -3,7 +3,7 @@ import { Doorbell } from '../common/doorbell.js';
 import { invalid } from '../common/errors.js';
 import type { Core } from '../delivery/core.js';
 import type { Receipt } from '../events/draft.js';
-import type { Commit, CommitResult, NewEvent } from '../storage/commit.js';
+import type { NewEvent } from '../storage/commit.js';
 import { readMeta } from '../storage/meta-store.js';
 import type { Queryable } from '../storage/postgres/postgres-database.js';
 
@@ -29,7 +29,7 @@ export class OutsidePublisher {
   constructor(private readonly core: Core) {}
 
   async publish(client: unknown, events: NewEvent[]): Promise<Receipt[]> {
-    const { platform, directory, publisher, meter } = this.core;
+    const { platform, directory, publisher } = this.core;
     if (platform.database.dialect !== 'postgres') {
       throw invalid('tx', 'needs PostgreSQL. Set databaseUrl, or publish without tx after your own commit.');
     }
@@ -40,12 +40,7 @@ export class OutsidePublisher {
     // The transaction's snapshot may be too old to show that an endpoint has changed.
     const [{ joinTransaction }] = await Promise.all([loadStore(), directory.refresh()]);
     const session = await joinTransaction(client as Queryable, this.storeTag);
-    const commit = (rows: Commit): Promise<CommitResult> => {
-      // It may yet be rolled back, so its event types must stay news.
-      if (rows.tally) meter.discarded(JSON.parse(rows.tally));
-      return session.commit(rows);
-    };
-    return publisher.publishIn({ ...session, commit, afterCommit: (then) => this.watch(session.id, then) }, events);
+    return publisher.publishIn({ ...session, afterCommit: (then) => this.watch(session.id, then) }, events);
   }
 
   async stop(): Promise<void> {

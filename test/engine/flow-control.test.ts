@@ -122,6 +122,20 @@ describe.each(STORES)('flow control on %s', (store) => {
     await expect.poll(async () => (await node.get(path)).held_until).toBeNull();
   });
 
+  test('after a hold the backlog ramps up, so a second refusal costs one request', async () => {
+    const receiver = await startReceiver((_, response) => void response.writeHead(429, { 'retry-after': '1' }).end());
+    const node = await startNode(store);
+    const path = `/webhooks/endpoints/${(await node.createEndpoint({ url: receiver.url, retry: QUICKLY })).id}`;
+    await node.publish();
+    await expect.poll(async () => (await node.get(path)).held_until).not.toBeNull();
+    await node.publishMany(30);
+    await receiver.waitFor(3);
+    expect(receiver.requests.length).toBeLessThan(10);
+    expect((await node.get(path)).circuit).toBe('closed');
+    receiver.respond = () => 200;
+    await node.waitForDeliveries('status=delivered', 31);
+  });
+
   test('Retry-After on a 500 lengthens that wait alone', async () => {
     const receiver = await startReceiver(({ json }, response) =>
       json.data.n === 0 ? void response.writeHead(500, { 'retry-after': '600' }).end() : 200,

@@ -5,6 +5,7 @@ import { createLogger } from '../../common/logger.js';
 import type { Settings } from '../../common/settings.js';
 import { type Listing, readAssets } from '../../sources/prices/assets.js';
 import { settingsOf } from '../../sources/soroban/fields.js';
+import { refuseCopiedStore } from '../../storage/copied-mark.js';
 import type { Session } from '../../storage/database.js';
 import { appliedMigrations, MIGRATIONS } from '../../storage/migrate.js';
 import { openDatabase } from '../../storage/open.js';
@@ -25,6 +26,7 @@ export interface Contacts {
 }
 
 async function checkContents(settings: Settings, store: Session, contacts: Contacts): Promise<Check[]> {
+  if (store.dialect === 'sqlite') await refuseCopiedStore(store, settings.dataDir);
   const pending = MIGRATIONS.length - (await appliedMigrations(store)).length;
   if (pending > 0) return [verdict('Migrations', true, `The next start applies ${counted(pending, 'migration')}.`)];
   contacts.assets = await readAssets(store);

@@ -9,14 +9,14 @@ import { type InputFile, type Line, LineReader } from './lines.js';
 
 const PROBLEMS_SHOWN = 10;
 
-export interface Tenants {
+interface Tenants {
   /** For lines that name none. */
   given: string | undefined;
   /** The only one that the key may publish for. */
   ofKey: string | null;
 }
 
-export interface Summary {
+interface Summary {
   events: number;
   checksum: number;
 }

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { nameProblem } from '../../common/names.js';
 import type { Context } from '../context.js';
-import { badInput, EXIT, Failure, toFailure } from '../failure.js';
+import { badInput, EXIT, Failure, toFailure, unreadable } from '../failure.js';
 import { interruption } from '../interruption.js';
 import { counted, note, Progress } from '../output.js';
 import { batchesOf, type Run } from './batches.js';
@@ -86,7 +86,7 @@ async function send(context: Context, file: InputFile, run: Run & { events: numb
 
 export async function publishFile(context: Context): Promise<void> {
   const { file: path, dry_run, resume } = context.fields;
-  const file = await openInput(path).catch((error: unknown) => Promise.reject(badInput(toFailure(error).lines)));
+  const file = await openInput(path).catch(unreadable);
   try {
     const run = await plan(context, file);
     const { events } = run;

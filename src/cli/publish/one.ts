@@ -6,7 +6,7 @@ import { skipValue } from '../../common/json/scanner.js';
 import { MAX_EVENT_BYTES } from '../../common/limits.js';
 import { readAtMost } from '../../common/streams.js';
 import type { Context } from '../context.js';
-import { badInput } from '../failure.js';
+import { badInput, unreadable } from '../failure.js';
 import { counted } from '../output.js';
 
 async function readData(given: string): Promise<Buffer> {
@@ -14,7 +14,7 @@ async function readData(given: string): Promise<Buffer> {
   const data = await readAtMost(
     /^@?-$/.test(given) ? process.stdin : createReadStream(given.slice(1)),
     MAX_EVENT_BYTES,
-  );
+  ).catch(unreadable);
   if (!data) throw fieldError('too_large', 'data', 'an event may be 1 MiB at most.');
   return data;
 }

@@ -60,8 +60,6 @@ export class Outbox {
       return await term.transaction((tx) => this.publishFirst(tx, held.rows));
     } catch (error) {
       if (!(error instanceof KeyHeld)) throw error;
-      // The event types that the step had noted were rolled back with it.
-      this.core.meter.forgetTypes();
       await held.add(error.rows);
       return true;
     }
