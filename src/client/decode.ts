@@ -1,11 +1,11 @@
 import { RawJson } from '../common/json/raw-json.js';
-import { eachChild, OPEN_OBJECT, skipSpace, skipValue } from '../common/json/scanner.js';
+import { Byte, eachChild, skipSpace, skipValue } from '../common/json/scanner.js';
 
 type Holder = Record<string, unknown>;
 
 /** Calls `visit` for the member `data` of the object at `start`, and gives the object's end. */
 function atData(bytes: Buffer, start: number, visit: (at: number) => number): number {
-  if (bytes[start] !== OPEN_OBJECT) return skipValue(bytes, start, Infinity);
+  if (bytes[start] !== Byte.openObject) return skipValue(bytes, start, Infinity);
   return eachChild(bytes, start, (name, at) => (name === 'data' ? visit(at) : skipValue(bytes, at, Infinity)));
 }
 

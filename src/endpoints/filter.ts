@@ -1,6 +1,6 @@
 import { Decimal } from 'decimal.js';
 import { z } from 'zod';
-import { eachChild, OPEN_ARRAY, OPEN_OBJECT, skipValue } from '../common/json/scanner.js';
+import { Byte, eachChild, skipValue } from '../common/json/scanner.js';
 
 type Scalar = string | number | boolean | null;
 
@@ -81,7 +81,7 @@ export class PayloadReader {
   }
 
   private isContainer(at: number): boolean {
-    return this.data[at] === OPEN_OBJECT || this.data[at] === OPEN_ARRAY;
+    return this.data[at] === Byte.openObject || this.data[at] === Byte.openArray;
   }
 
   /** Of repeated names the last counts, as it does for `JSON.parse` at the receiver. */

@@ -1,15 +1,6 @@
 import { fieldError, invalid } from '../common/errors.js';
 import { repeatedField, scanDocument } from '../common/json/document.js';
-import {
-  eachChild,
-  JsonDepthError,
-  OPEN_ARRAY,
-  OPEN_OBJECT,
-  QUOTE,
-  readString,
-  skipString,
-  skipValue,
-} from '../common/json/scanner.js';
+import { Byte, eachChild, JsonDepthError, readString, skipString, skipValue } from '../common/json/scanner.js';
 import { MAX_BATCH_EVENTS, MAX_EVENT_BYTES, MAX_EVENT_DEPTH } from '../common/limits.js';
 import { eventTypeProblem, nameProblem } from '../common/names.js';
 import { unknownField } from '../common/validation.js';
@@ -19,7 +10,6 @@ import type { NewEvent } from '../storage/commit.js';
 export type Envelope = Omit<NewEvent, 'tenant'> & { tenant: string | undefined };
 
 const FIELDS = ['type', 'data', 'tenant', 'idempotency_key', 'ordering_key'];
-const LOWER_N = 0x6e;
 
 function skipData(bytes: Buffer, at: number, field: string): number {
   try {
@@ -32,7 +22,7 @@ function skipData(bytes: Buffer, at: number, field: string): number {
 
 function readEvent(bytes: Buffer, start: number, path: string, events: Envelope[]): number {
   const whole = path.slice(0, -1) || 'body';
-  if (bytes[start] !== OPEN_OBJECT)
+  if (bytes[start] !== Byte.openObject)
     throw invalid(whole, 'must be a JSON object such as {"type": "order.created", "data": {}}');
   const texts: (string | null | undefined)[] = [undefined, undefined, undefined, undefined, undefined];
   let data: Buffer | undefined;
@@ -45,8 +35,8 @@ function readEvent(bytes: Buffer, start: number, path: string, events: Envelope[
       data = bytes.subarray(at, skipData(bytes, at, path + name));
       return at + data.length;
     }
-    if (bytes[at] === LOWER_N && name !== 'tenant') return skipValue(bytes, at, 0);
-    if (bytes[at] !== QUOTE) throw invalid(path + name, 'must be a string');
+    if (bytes[at] === Byte.lowerN && name !== 'tenant') return skipValue(bytes, at, 0);
+    if (bytes[at] !== Byte.quote) throw invalid(path + name, 'must be a string');
     const valueEnd = skipString(bytes, at);
     const text = readString(bytes, at, valueEnd);
     const problem = name === 'type' ? eventTypeProblem(text) : nameProblem(text);
@@ -77,7 +67,7 @@ export function parseBatch(bytes: Buffer): Envelope[] {
   const readList = (name: string, listAt: number): number => {
     if (name !== 'events') throw invalid(name.slice(0, 100), unknownField(name, ['events']));
     if (hasList) throw repeatedField(name);
-    if (bytes[listAt] !== OPEN_ARRAY) throw invalid(name, 'must be an array of events');
+    if (bytes[listAt] !== Byte.openArray) throw invalid(name, 'must be an array of events');
     hasList = true;
     return eachChild(bytes, listAt, (index, at) => {
       if (events.length < MAX_BATCH_EVENTS) return readEvent(bytes, at, `events.${index}.`, events);
@@ -85,7 +75,7 @@ export function parseBatch(bytes: Buffer): Envelope[] {
     });
   };
   scanDocument(bytes, (at) => {
-    if (bytes[at] !== OPEN_OBJECT) throw invalid('body', 'must be a JSON object such as {"events": []}');
+    if (bytes[at] !== Byte.openObject) throw invalid('body', 'must be a JSON object such as {"events": []}');
     return eachChild(bytes, at, readList);
   });
   if (events.length === 0) throw invalid('events', 'must have at least 1 event');

@@ -1,7 +1,6 @@
 import { isoTime } from '../common/clock.js';
+import { Byte } from '../common/json/scanner.js';
 import { type Key, timeOf } from '../common/keys.js';
-
-const CLOSE_OBJECT = 0x7d;
 
 /** An event on its way out. All of its deliveries share one. */
 export class Message {
@@ -23,7 +22,7 @@ export class Message {
     this.body = Buffer.allocUnsafe(head.length + data.length + 1);
     this.body.write(head, 'latin1');
     this.body.set(data, head.length);
-    this.body[this.body.length - 1] = CLOSE_OBJECT;
+    this.body[this.body.length - 1] = Byte.closeObject;
   }
 
   get data(): Buffer {

@@ -90,9 +90,16 @@ export interface CommitColumns extends Omit<Commit, 'events' | 'settlements'> {
 
 type Columns<T> = { [Field in keyof T]: T[Field][] };
 
+/** Not `map`, whose arrays may have holes as far as V8 knows, and so take thrice as long to cross to a thread. */
+function column<Row, Value>(rows: Row[], pick: (row: Row) => Value): Value[] {
+  const values: Value[] = [];
+  for (const row of rows) values.push(pick(row));
+  return values;
+}
+
 export function toColumns(commit: Commit): CommitColumns {
   const { events, settlements } = commit;
-  const size = events.map((event) => event.data.length);
+  const size = column(events, (event) => event.data.length);
   const data = Buffer.allocUnsafeSlow(size.reduce((sum, bytes) => sum + bytes, 0));
   let offset = 0;
   for (const event of events) {
@@ -103,24 +110,24 @@ export function toColumns(commit: Commit): CommitColumns {
     ...commit,
     data,
     events: {
-      tenant: events.map((event) => event.tenant),
-      type: events.map((event) => event.type),
-      idempotencyKey: events.map((event) => event.idempotencyKey),
-      orderingKey: events.map((event) => event.orderingKey),
+      tenant: column(events, (event) => event.tenant),
+      type: column(events, (event) => event.type),
+      idempotencyKey: column(events, (event) => event.idempotencyKey),
+      orderingKey: column(events, (event) => event.orderingKey),
       size,
     },
     settlements: {
-      event: settlements.map((settlement) => settlement.event),
-      endpoint: settlements.map((settlement) => settlement.endpoint),
-      wasState: settlements.map((settlement) => settlement.wasState),
-      wasAttempts: settlements.map((settlement) => settlement.wasAttempts),
-      line: settlements.map((settlement) => settlement.line),
-      state: settlements.map((settlement) => settlement.state),
-      dueAt: settlements.map((settlement) => settlement.dueAt),
-      reason: settlements.map((settlement) => settlement.reason),
-      record: settlements.map((settlement) => settlement.record),
-      responseCode: settlements.map((settlement) => settlement.responseCode),
-      error: settlements.map((settlement) => settlement.error),
+      event: column(settlements, (settlement) => settlement.event),
+      endpoint: column(settlements, (settlement) => settlement.endpoint),
+      wasState: column(settlements, (settlement) => settlement.wasState),
+      wasAttempts: column(settlements, (settlement) => settlement.wasAttempts),
+      line: column(settlements, (settlement) => settlement.line),
+      state: column(settlements, (settlement) => settlement.state),
+      dueAt: column(settlements, (settlement) => settlement.dueAt),
+      reason: column(settlements, (settlement) => settlement.reason),
+      record: column(settlements, (settlement) => settlement.record),
+      responseCode: column(settlements, (settlement) => settlement.responseCode),
+      error: column(settlements, (settlement) => settlement.error),
     },
   };
 }

@@ -1,8 +1,9 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import fc from 'fast-check';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { KeyLedger } from '../../src/cli/publish/key-ledger.js';
 import { LineReader, openInput } from '../../src/cli/publish/lines.js';
+import { unavailable } from '../../src/common/errors.js';
 import { MAX_EVENT_BYTES } from '../../src/common/limits.js';
 import { STORES, startNode, type TestNode } from '../support/node.js';
 import { startReceiver } from '../support/receiver.js';
@@ -79,11 +80,13 @@ test('a file of another kind is named for what it is', async () => {
   ] as const;
   for (const [file, message] of cases)
     expect(await run(['publish', '-f', file])).toEqual({ code: 2, stdout: '', stderr: expect.stringMatching(message) });
+  expect(await run(['publish', 'a', '@missing.json'])).toMatchObject({ code: 2 });
 });
 
 describe.each(STORES)('on %s', (store) => {
   test('an interrupted run resumes with no duplicates, in the order of the file', async () => {
     const node = await startNode(store);
+    await node.createEndpoint({ url: (await startReceiver()).url, ordered: true, status: 'paused' });
     const { publisher } = node.engine.services;
     const publish = publisher.publish.bind(publisher);
     let batches = 0;
@@ -106,6 +109,43 @@ describe.each(STORES)('on %s', (store) => {
     expect(resumed).toMatchObject({ events: 2500, published: 1500, duplicates: 1000 });
     expect(await storedData(node)).toEqual(upTo(3500));
   });
+
+  test('with no ordered endpoint batches overlap, and still keep their order and resume', async () => {
+    const node = await startNode(store);
+    const { publisher } = node.engine.services;
+    const publish = publisher.publish.bind(publisher);
+    let [batches, stored] = [0, 0];
+    publisher.publish = async (events) => {
+      const isSecond = ++batches === 2;
+      const receipts = await publish(events);
+      stored += events.length;
+      if (isSecond) await ended;
+      return receipts;
+    };
+    const file = fileWith(numbered(7500));
+    const { start, json } = commandFor(node);
+    const { ended, stop } = start(['publish', '--file', file]);
+    await expect.poll(() => stored).toBe(6000);
+    const { stderr } = await stop();
+    expect(stderr).toMatch(/^Stopped at line 1001: Interrupted/);
+    const resumed = await json('publish', '--file', file, '--resume', tokenIn(stderr));
+    expect(resumed).toMatchObject({ events: 6500, published: 1500, duplicates: 5000 });
+    expect(await storedData(node)).toEqual(upTo(7500));
+  });
+});
+
+test.each([
+  ['an endpoint is ordered', { ordered: true }, 'admin', () => ''],
+  ['the key cannot tell', {}, 'publish', () => ''],
+  ['only some lines have keys', {}, 'admin', (n) => (n % 2 ? `,"idempotency_key":"k${n}"` : '')],
+])('a batch that is refused for a moment is not overtaken if %s', async (_, fields, role, more) => {
+  const node = await startNode('sqlite');
+  await node.createEndpoint({ url: (await startReceiver()).url, status: 'paused', ...fields });
+  const { publisher } = node.engine.services;
+  vi.spyOn(publisher, 'publish').mockRejectedValueOnce(unavailable('Not now.'));
+  const { key } = await node.post('/keys', { name: 'files', role });
+  await commandFor(node.as(key)).json('publish', '--file', fileWith(numbered(1200, more)));
+  expect(await storedData(node)).toEqual(upTo(1200));
 });
 
 test('a line that clashes with a stored event stops the run there, and can be mended', async () => {

@@ -15,6 +15,7 @@ export interface Run {
   id: string;
   firstLine: number;
   tenant: string | undefined;
+  batchesAtOnce: number;
 }
 
 interface Outgoing extends Pick<Entry, 'headerKey'> {
@@ -33,10 +34,12 @@ function outgoing(line: Line, lineKey: string, tenant: string | undefined): Outg
   return { headerKey, write: (target, start) => writeEvent(event, headerKey ? null : key, target, start) };
 }
 
-/** The events of a checked file, in order. Two buffers take turns, so a batch lasts while the next one is read. */
-export async function* batchesOf(file: InputFile, { id, firstLine, tenant }: Run): AsyncGenerator<Entry[]> {
+/** The events of a checked file, in order. Buffers take turns, so those being sent last while the next is read. */
+export async function* batchesOf(file: InputFile, run: Run): AsyncGenerator<Entry[]> {
+  const { id, firstLine, tenant, batchesAtOnce } = run;
   const newBuffer = (): Buffer => Buffer.allocUnsafe(BATCH_BYTES + MAX_EVENT_BYTES);
-  let [buffer, spare] = [newBuffer(), newBuffer()];
+  const spares = Array.from({ length: batchesAtOnce }, newBuffer);
+  let buffer = newBuffer();
   let batch: Entry[] = [];
   let used = 0;
   for await (const lines of new LineReader(file).groups()) {
@@ -46,7 +49,8 @@ export async function* batchesOf(file: InputFile, { id, firstLine, tenant }: Run
       const isFull = batch.length === MAX_BATCH_EVENTS || used >= BATCH_BYTES;
       if (batch[0] && (isFull || headerKey || batch[0].headerKey)) {
         yield batch;
-        [buffer, spare, batch, used] = [spare, buffer, [], 0];
+        spares.push(buffer);
+        [buffer, batch, used] = [spares.shift() as Buffer, [], 0];
       }
       const start = used;
       used = write(buffer, start);

@@ -16,8 +16,10 @@ interface Tenants {
   ofKey: string | null;
 }
 
-interface Summary {
+export interface Summary {
   events: number;
+  /** How many have an idempotency key of their own. */
+  keyed: number;
   checksum: number;
 }
 
@@ -63,13 +65,15 @@ export async function checkFile(file: InputFile, tenants: Tenants, visit: (line:
   const ledger = new KeyLedger();
   const problems = new Problems();
   const progress = new Progress('Checking');
-  let events = 0;
+  let [events, keyed] = [0, 0];
   const check = (line: Line): void => {
     visit(line);
     try {
       const event = admit(line, tenants);
-      if (event.idempotencyKey !== null) ledger.add(event, line.number);
       events++;
+      if (event.idempotencyKey === null) return;
+      keyed++;
+      ledger.add(event, line.number);
     } catch (error) {
       if (!(error instanceof SurehookError)) throw error;
       if (events + problems.count === 0) refuseOtherKinds(line);
@@ -90,5 +94,5 @@ export async function checkFile(file: InputFile, tenants: Tenants, visit: (line:
     await ledger.close();
   }
   if (problems.count > 0) throw badInput(problems.describe());
-  return { events, checksum: reader.checksum };
+  return { events, keyed, checksum: reader.checksum };
 }

@@ -1,10 +1,9 @@
 import { fieldError } from '../../common/errors.js';
-import { OPEN_OBJECT } from '../../common/json/scanner.js';
+import { Byte } from '../../common/json/scanner.js';
 import { MAX_EVENT_BYTES } from '../../common/limits.js';
 import { type Envelope, parseEvent } from '../../events/envelope.js';
 import type { Line } from './lines.js';
 
-const CLOSE_OBJECT = 0x7d;
 /** An event below this has room for any envelope. */
 const SMALL_BYTES = MAX_EVENT_BYTES / 2;
 /** A line that names its own key holds one of these, since an escape can spell any name. */
@@ -37,7 +36,7 @@ export function fitsWith(event: Envelope, key: string | null): boolean {
 export function writeEvent(event: Envelope, key: string | null, target: Buffer, start: number): number {
   const dataAt = start + target.write(headOf(event, key), start);
   const end = dataAt + event.data.copy(target, dataAt);
-  return target.writeUInt8(CLOSE_OBJECT, end);
+  return target.writeUInt8(Byte.closeObject, end);
 }
 
 /** Whether a checked line surely has no idempotency key, and has room for one. */
@@ -48,5 +47,5 @@ export function lacksOnlyKey(bytes: Buffer): boolean {
 /** As `writeEvent`, for such a line, which then need not be parsed a second time. */
 export function writeWithKey(bytes: Buffer, key: string, target: Buffer, start: number): number {
   const membersAt = start + target.write(`{"idempotency_key":${JSON.stringify(key)},`, start);
-  return membersAt + bytes.copy(target, membersAt, bytes.indexOf(OPEN_OBJECT) + 1);
+  return membersAt + bytes.copy(target, membersAt, bytes.indexOf(Byte.openObject) + 1);
 }

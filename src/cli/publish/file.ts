@@ -7,6 +7,7 @@ import { counted, note, Progress } from '../output.js';
 import { batchesOf, type Run } from './batches.js';
 import { checkFile } from './check.js';
 import { type InputFile, openInput } from './lines.js';
+import { chooseBatchesAtOnce } from './overlap.js';
 import { Upload } from './upload.js';
 
 /** Longer runs say their token at the start, in case they are killed outright. */
@@ -38,10 +39,11 @@ async function plan({ client, fields }: Context, file: InputFile): Promise<Run &
   const firstLine = resumed?.line ?? 1;
   let skipped = 0;
   let checksumThere: number | undefined;
-  const { events, checksum } = await checkFile(file, { given: tenant, ofKey }, (line) => {
+  const summary = await checkFile(file, { given: tenant, ofKey }, (line) => {
     if (line.number < firstLine) skipped++;
     else checksumThere ??= line.checksum;
   });
+  const { events, checksum } = summary;
   if (resumed && resumed.checksum !== (checksumThere ?? checksum)) {
     throw badInput(
       `The lines before line ${firstLine} are not those that the stopped run sent. Nothing was published.`,
@@ -49,7 +51,8 @@ async function plan({ client, fields }: Context, file: InputFile): Promise<Run &
   }
   // The same file, untouched, is the same run. One that has been written anew is a new one.
   const ownId = again ? randomBytes(8).toString('hex') : file.modifiedMs.toString(36) + checksum.toString(36);
-  return { id: resumed?.id ?? ownId, firstLine, tenant, events: events - skipped };
+  const batchesAtOnce = await chooseBatchesAtOnce(client, summary);
+  return { id: resumed?.id ?? ownId, firstLine, tenant, batchesAtOnce, events: events - skipped };
 }
 
 function stopped(error: unknown, signal: AbortSignal, { id }: Run, { unconfirmed }: Upload): Failure {
@@ -67,7 +70,7 @@ function stopped(error: unknown, signal: AbortSignal, { id }: Run, { unconfirmed
 
 async function send(context: Context, file: InputFile, run: Run & { events: number }): Promise<Upload> {
   const signal = interruption();
-  const upload = new Upload(context.connectPatiently, signal);
+  const upload = new Upload(context.connectPatiently, signal, run.batchesAtOnce);
   const progress = new Progress(`Publishing ${counted(run.events, 'event')}`);
   if (run.events >= LONG_RUN_EVENTS && !context.fields.resume) {
     note(

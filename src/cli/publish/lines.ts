@@ -3,7 +3,7 @@ import { type FileHandle, open, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { crc32 } from 'node:zlib';
-import { OPEN_OBJECT } from '../../common/json/scanner.js';
+import { Byte } from '../../common/json/scanner.js';
 import { KIB, MAX_EVENT_BYTES } from '../../common/limits.js';
 import { badInput } from '../failure.js';
 
@@ -91,7 +91,7 @@ export class LineReader {
 
   private add(lines: Line[], bytes: Buffer | null): void {
     this.number++;
-    if (bytes && !bytes.includes(OPEN_OBJECT) && BLANK.test(bytes.toString())) return;
+    if (bytes && !bytes.includes(Byte.openObject) && BLANK.test(bytes.toString())) return;
     lines.push({ number: this.number, bytes, checksum: this.checksum });
     if (bytes) this.checksum = crc32(bytes, (this.checksum ^ this.number) >>> 0);
   }

@@ -1,6 +1,6 @@
 import { isUtf8 } from 'node:buffer';
 import { invalid } from '../errors.js';
-import { eachChild, JsonSyntaxError, OPEN_ARRAY, OPEN_OBJECT, skipSpace, skipValue } from './scanner.js';
+import { Byte, eachChild, JsonSyntaxError, skipSpace, skipValue } from './scanner.js';
 
 const MAX_DEPTH = 16;
 const UNSTORABLE = /[\0\p{Cs}]/u;
@@ -41,7 +41,7 @@ export function parseStrictJson(bytes: Buffer): unknown {
   let latest: unknown;
   function read(at: number, path: string[]): number {
     const field = path.join('.').slice(0, 200) || 'body';
-    if (bytes[at] !== OPEN_OBJECT && bytes[at] !== OPEN_ARRAY) {
+    if (bytes[at] !== Byte.openObject && bytes[at] !== Byte.openArray) {
       const end = skipValue(bytes, at, 0);
       latest = readScalar(bytes.toString('utf8', at, end), field);
       return end;
@@ -55,7 +55,7 @@ export function parseStrictJson(bytes: Buffer): unknown {
       children.set(name, latest);
       return valueEnd;
     });
-    latest = bytes[at] === OPEN_ARRAY ? [...children.values()] : Object.fromEntries(children);
+    latest = bytes[at] === Byte.openArray ? [...children.values()] : Object.fromEntries(children);
     return end;
   }
   scanDocument(bytes, (at) => read(at, []));

@@ -9,29 +9,32 @@ export class JsonSyntaxError extends Error {
 
 export class JsonDepthError extends Error {}
 
-export const QUOTE = 0x22;
-export const OPEN_OBJECT = 0x7b;
-export const OPEN_ARRAY = 0x5b;
-const CLOSE_OBJECT = 0x7d;
-const CLOSE_ARRAY = 0x5d;
-const BACKSLASH = 0x5c;
-const COLON = 0x3a;
-const COMMA = 0x2c;
-const MINUS = 0x2d;
-const PLUS = 0x2b;
-const DOT = 0x2e;
-const ZERO = 0x30;
-const NINE = 0x39;
-const SPACE = 0x20;
-const LOWER_E = 0x65;
-const UPPER_E = 0x45;
-const LOWER_U = 0x75;
+/** An enum, because the bundler writes its values in place. Constants it leaves as variables, which scan slower. */
+export enum Byte {
+  quote = 0x22,
+  openObject = 0x7b,
+  openArray = 0x5b,
+  closeObject = 0x7d,
+  closeArray = 0x5d,
+  backslash = 0x5c,
+  colon = 0x3a,
+  comma = 0x2c,
+  minus = 0x2d,
+  plus = 0x2b,
+  dot = 0x2e,
+  zero = 0x30,
+  nine = 0x39,
+  space = 0x20,
+  lowerE = 0x65,
+  upperE = 0x45,
+  lowerU = 0x75,
+  lowerN = 0x6e,
+}
 
 function byteSet(has: (byte: number) => boolean): Uint8Array {
   return Uint8Array.from({ length: 256 }, (_, byte) => Number(has(byte)));
 }
 
-const PLAIN_IN_STRING = byteSet((byte) => byte >= SPACE && byte !== QUOTE && byte !== BACKSLASH);
 const SHORT_ESCAPE = byteSet((byte) => '"\\/bfnrt'.includes(String.fromCharCode(byte)));
 const HEX_DIGIT = byteSet((byte) => /[0-9a-f]/i.test(String.fromCharCode(byte)));
 const WORDS = ['true', 'false', 'null'].map((word) => Buffer.from(word));
@@ -44,46 +47,50 @@ function byteAt(bytes: Buffer, at: number): number {
 export function skipSpace(bytes: Buffer, at: number): number {
   for (; ; at++) {
     const byte = byteAt(bytes, at);
-    if (byte > SPACE || (byte !== SPACE && byte !== 0x0a && byte !== 0x0d && byte !== 0x09)) return at;
+    if (byte > Byte.space || (byte !== Byte.space && byte !== 0x0a && byte !== 0x0d && byte !== 0x09)) return at;
   }
 }
 
 function skipEscape(bytes: Buffer, at: number): number {
   const kind = byteAt(bytes, at + 1);
   if (SHORT_ESCAPE[kind]) return at + 2;
-  if (kind !== LOWER_U) throw new JsonSyntaxError('a valid escape', bytes, at);
+  if (kind !== Byte.lowerU) throw new JsonSyntaxError('a valid escape', bytes, at);
   for (let digit = at + 2; digit < at + 6; digit++) {
     if (!HEX_DIGIT[byteAt(bytes, digit)]) throw new JsonSyntaxError('four hex digits', bytes, digit);
   }
   return at + 6;
 }
 
+function isPlainInString(byte: number): boolean {
+  return byte !== Byte.quote && byte !== Byte.backslash && byte >= Byte.space;
+}
+
 export function skipString(bytes: Buffer, at: number): number {
-  if (byteAt(bytes, at) !== QUOTE) throw new JsonSyntaxError('a name in double quotes', bytes, at);
+  if (byteAt(bytes, at) !== Byte.quote) throw new JsonSyntaxError('a name in double quotes', bytes, at);
   const { length } = bytes;
   for (at++; ; at = skipEscape(bytes, at)) {
-    while (at < length && PLAIN_IN_STRING[bytes[at] as number] === 1) at++;
+    while (at < length && isPlainInString(bytes[at] as number)) at++;
     const byte = byteAt(bytes, at);
-    if (byte === QUOTE) return at + 1;
-    if (byte !== BACKSLASH) throw new JsonSyntaxError('a closing quote (escape control characters)', bytes, at);
+    if (byte === Byte.quote) return at + 1;
+    if (byte !== Byte.backslash) throw new JsonSyntaxError('a closing quote (escape control characters)', bytes, at);
   }
 }
 
 function skipDigits(bytes: Buffer, start: number): number {
   let at = start;
-  while (byteAt(bytes, at) >= ZERO && byteAt(bytes, at) <= NINE) at++;
+  while (byteAt(bytes, at) >= Byte.zero && byteAt(bytes, at) <= Byte.nine) at++;
   if (at === start) throw new JsonSyntaxError('a digit', bytes, at);
   return at;
 }
 
 function skipNumber(bytes: Buffer, at: number): number {
-  if (byteAt(bytes, at) === MINUS) at++;
-  at = byteAt(bytes, at) === ZERO ? at + 1 : skipDigits(bytes, at);
-  if (byteAt(bytes, at) === DOT) at = skipDigits(bytes, at + 1);
+  if (byteAt(bytes, at) === Byte.minus) at++;
+  at = byteAt(bytes, at) === Byte.zero ? at + 1 : skipDigits(bytes, at);
+  if (byteAt(bytes, at) === Byte.dot) at = skipDigits(bytes, at + 1);
   const exponent = byteAt(bytes, at);
-  if (exponent !== LOWER_E && exponent !== UPPER_E) return at;
+  if (exponent !== Byte.lowerE && exponent !== Byte.upperE) return at;
   const sign = byteAt(bytes, at + 1);
-  return skipDigits(bytes, sign === MINUS || sign === PLUS ? at + 2 : at + 1);
+  return skipDigits(bytes, sign === Byte.minus || sign === Byte.plus ? at + 2 : at + 1);
 }
 
 function skipWord(bytes: Buffer, at: number): number {
@@ -94,27 +101,27 @@ function skipWord(bytes: Buffer, at: number): number {
 
 function skipColon(bytes: Buffer, at: number): number {
   at = skipSpace(bytes, at);
-  if (byteAt(bytes, at) !== COLON) throw new JsonSyntaxError('":"', bytes, at);
+  if (byteAt(bytes, at) !== Byte.colon) throw new JsonSyntaxError('":"', bytes, at);
   return skipSpace(bytes, at + 1);
 }
 
 function skipComma(bytes: Buffer, at: number, closer: number): number {
-  if (byteAt(bytes, at) !== COMMA) throw new JsonSyntaxError(`"," or "${String.fromCharCode(closer)}"`, bytes, at);
+  if (byteAt(bytes, at) !== Byte.comma) throw new JsonSyntaxError(`"," or "${String.fromCharCode(closer)}"`, bytes, at);
   return skipSpace(bytes, at + 1);
 }
 
 /** `levels` is how deep objects and arrays may nest. */
 export function skipValue(bytes: Buffer, at: number, levels: number): number {
   const first = byteAt(bytes, at);
-  if (first === QUOTE) return skipString(bytes, at);
-  if (first === MINUS || (first >= ZERO && first <= NINE)) return skipNumber(bytes, at);
-  if (first !== OPEN_OBJECT && first !== OPEN_ARRAY) return skipWord(bytes, at);
+  if (first === Byte.quote) return skipString(bytes, at);
+  if (first === Byte.minus || (first >= Byte.zero && first <= Byte.nine)) return skipNumber(bytes, at);
+  if (first !== Byte.openObject && first !== Byte.openArray) return skipWord(bytes, at);
   if (levels === 0) throw new JsonDepthError();
-  const closer = first === OPEN_OBJECT ? CLOSE_OBJECT : CLOSE_ARRAY;
+  const closer = first === Byte.openObject ? Byte.closeObject : Byte.closeArray;
   at = skipSpace(bytes, at + 1);
   for (let index = 0; byteAt(bytes, at) !== closer; index++) {
     if (index > 0) at = skipComma(bytes, at, closer);
-    if (first === OPEN_OBJECT) at = skipColon(bytes, skipString(bytes, at));
+    if (first === Byte.openObject) at = skipColon(bytes, skipString(bytes, at));
     at = skipSpace(bytes, skipValue(bytes, at, levels - 1));
   }
   return at + 1;
@@ -125,11 +132,11 @@ export function skipValue(bytes: Buffer, at: number, levels: number): number {
  * `visit` returns the offset after that child's value.
  */
 export function eachChild(bytes: Buffer, at: number, visit: (name: string, valueAt: number) => number): number {
-  const closer = bytes[at] === OPEN_OBJECT ? CLOSE_OBJECT : CLOSE_ARRAY;
+  const closer = bytes[at] === Byte.openObject ? Byte.closeObject : Byte.closeArray;
   at = skipSpace(bytes, at + 1);
   for (let index = 0; byteAt(bytes, at) !== closer; index++) {
     if (index > 0) at = skipComma(bytes, at, closer);
-    if (closer === CLOSE_ARRAY) {
+    if (closer === Byte.closeArray) {
       at = visit(String(index), at);
     } else {
       const nameEnd = skipString(bytes, at);
