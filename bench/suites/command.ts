@@ -56,6 +56,8 @@ async function writeEvents(file: string, count: number, tenants: string[]): Prom
     await appendFile(
       file,
       Array.from({ length: Math.min(LINES_PER_WRITE, count - at) }, (_, i) => line(at + i)).join(''),
+      // Left to the system, writing it out would compete with the node's commits.
+      { flush: at + LINES_PER_WRITE >= count },
     );
 }
 

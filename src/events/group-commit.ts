@@ -187,7 +187,7 @@ export class GroupCommit {
 
   private async commit(draft: Draft, fence: Fence | null): Promise<CommitResult> {
     const { platform, directory, drafter, meter } = this.parts;
-    const settlements = fence && !(draft.events.length === 1 && this.results.canWait) ? this.results.next() : [];
+    const settlements = fence && !(draft.events.length > 0 && this.results.canWait) ? this.results.next() : [];
     if (draft.events.length === 0 && settlements.length === 0) return withoutWrites('committed', Infinity);
     const tally = new Tally();
     for (const result of settlements) result.count(tally);

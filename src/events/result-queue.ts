@@ -12,7 +12,7 @@ export interface Result extends Settlement {
 }
 
 const RESULTS_PER_COMMIT = 2000;
-const FEW = 16;
+const FEW = 128;
 const PATIENCE_MS = 20;
 
 /** Results that wait for a commit. They stay here until one succeeds, so a failed commit loses none. */
@@ -29,7 +29,7 @@ export class ResultQueue {
     return this.results.length;
   }
 
-  /** A lone publish is quicker without them. They may miss it if they are few, recent and hold up no line. */
+  /** Stored together they dirty fewer pages, so they skip a commit if they are few, recent and hold up no line. */
   get canWait(): boolean {
     const isRecent = this.clock.monotonic() - this.storedAt < PATIENCE_MS;
     return isRecent && this.size < FEW && this.results.every(({ line }) => line === null);

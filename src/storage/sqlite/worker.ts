@@ -12,12 +12,13 @@ export type WriterRequest =
 export type WriterReply = { value: unknown } | { error: { message: string; code?: string } };
 
 const PRAGMAS = [
-  // Takes effect only on a new file, and only before the journal mode is set.
+  // These two take effect only on a new file, and only before the journal mode is set.
+  'page_size = 8192',
   'auto_vacuum = incremental',
   'journal_mode = wal',
   'synchronous = full',
   // Writes wait while the log is copied back. A longer one gains no speed, and makes that wait longer.
-  'wal_autocheckpoint = 2000',
+  'wal_autocheckpoint = 1500',
   'journal_size_limit = 67108864',
   'cache_size = -24000',
   'temp_store = memory',
