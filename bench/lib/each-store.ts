@@ -15,6 +15,10 @@ export function verdict(isMet: boolean): string {
   return isMet ? 'met' : 'MISSED';
 }
 
+export function goalRow(what: string, measured: string, goal: string, isMet: boolean): Row {
+  return { what, measured, goal, verdict: verdict(isMet) };
+}
+
 /** Measures a new node on each store in turn, and prints the rows as one table. */
 export async function onEachStore(
   options: Options,

@@ -76,3 +76,9 @@ export async function startSink(options: SinkOptions = {}): Promise<Sink> {
     stop: () => child.kill(),
   };
 }
+
+/** Throws unless every delivery came once, and well signed. */
+export function checked<Run extends Receipts>(run: Run, expected: number): Run {
+  if (run.received === expected && run.duplicates + run.badSignatures === 0) return run;
+  throw new Error(`${run.received} of ${expected} arrived, ${run.duplicates} twice, ${run.badSignatures} badly signed`);
+}

@@ -31,8 +31,8 @@ export async function send({ endpointId, eventId, body }) {
   return response.statusCode;
 }
 
-/** Serves the API. `store(deliveries, events)` must resolve only once they are safe. */
-export async function serve(store, extend) {
+/** Serves the API. `store(deliveries)` must resolve only once they are safe. */
+export async function serve(store) {
   const byTenant = new Map();
   const app = Fastify({ bodyLimit: 8 << 20 });
   app.addHook('onRequest', (request, reply, done) => {
@@ -48,9 +48,9 @@ export async function serve(store, extend) {
       const body = JSON.stringify({ id, type, timestamp, data });
       const targets = byTenant.get(tenant) ?? [];
       for (const endpointId of targets) deliveries.push({ endpointId, eventId: id, body });
-      return { id, tenant, type, body, count: targets.length };
+      return { id, count: targets.length };
     });
-    await store(deliveries, events);
+    await store(deliveries);
     return events.map(({ id, count }) => ({ id, deliveries: count, duplicate: false }));
   }
 
@@ -70,6 +70,5 @@ export async function serve(store, extend) {
     reply.code(202);
     return { data: await publish(request.body.events) };
   });
-  extend?.(app);
   console.log('listening on', await app.listen({ host: '127.0.0.1', port: setting('PORT', 0) }));
 }

@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { connect } from '../lib/client.js';
 import { openSession } from '../lib/disk.js';
-import { verdict } from '../lib/each-store.js';
+import { goalRow } from '../lib/each-store.js';
 import { createEndpoints, lineItems, type Shape, startLoad } from '../lib/load.js';
 import { seedStore } from '../lib/seed.js';
-import { type Receipts, startSink } from '../lib/sink.js';
+import { checked, type Receipts, startSink } from '../lib/sink.js';
 import { now, percentile } from '../lib/stats.js';
 import { choose, type Options, progress, scaled } from '../lib/suite.js';
 import { type Surehook, type SurehookOptions, startSurehook } from '../lib/surehook.js';
@@ -26,15 +26,6 @@ const FILL_OUTBOX = `insert into surehook.outbox (tenant, type, data)
 
 const median = (values: number[]): number => percentile(values, 0.5);
 
-function row(measure: string, result: string, goal: string, isMet: boolean): Row {
-  return { measure, result, goal, met: verdict(isMet) };
-}
-
-function checked<Run extends Receipts>(run: Run, expected: number): Run {
-  if (run.received === expected && run.duplicates + run.badSignatures === 0) return run;
-  throw new Error(`${run.received} of ${expected} arrived, ${run.duplicates} twice, ${run.badSignatures} badly signed`);
-}
-
 async function withCluster(options: SurehookOptions, work: (surehook: Surehook) => Promise<Row>): Promise<Row> {
   const surehook = await startSurehook('postgres', options);
   return work(surehook).finally(() => surehook.stop());
@@ -47,7 +38,10 @@ async function crashDatabase(surehook: Surehook): Promise<void> {
     const replies = await Promise.all(surehook.nodes.map(({ url }) => fetch(`${url}/health`)));
     const reports = (await Promise.all(replies.map((reply) => reply.json()))) as { status: string }[];
     if (reports.some(({ status }) => status !== 'ok')) return false;
-    return (await client.json('GET', '/webhooks/deliveries?status=pending&limit=1', undefined, 200)).data.length === 0;
+    return (
+      (await client.json<{ data: unknown[] }>('GET', '/webhooks/deliveries?status=pending&limit=1', undefined, 200))
+        .data.length === 0
+    );
   };
   try {
     // It ends at the first refused publish.
@@ -83,7 +77,7 @@ function latency(
     const [p50, p99] = [median(runs.map((run) => run.p50)), median(runs.map((run) => run.p99))];
     const measure = `api to worker through ${redis ? 'Redis' : 'PostgreSQL'}${afterCrash ? ' after its crash' : ''}, 200 events a second`;
     const result = `p50 ${figure(p50, 1)} ms, p99 ${figure(p99, 1)} ms`;
-    return row(measure, result, `p50 under ${GOAL_LATENCY_MS} ms`, p50 < GOAL_LATENCY_MS);
+    return goalRow(measure, result, `p50 under ${GOAL_LATENCY_MS} ms`, p50 < GOAL_LATENCY_MS);
   });
 }
 
@@ -113,7 +107,7 @@ function outbox({ rounds, seconds, profile }: Options): Promise<Row> {
     const [batch, drained, inserted] = [batchRates, outboxRates, insertRates].map((rates) => median(rates.slice(1)));
     const result = `${figure(drained)}/s, ${figure(drained / batch, 2)} of batch's ${figure(batch)}/s`;
     const measure = `outbox to receiver (one session inserts ${figure(inserted)} rows/s)`;
-    return row(measure, result, `at least ${GOAL_OUTBOX_SHARE} of batch`, drained / batch >= GOAL_OUTBOX_SHARE);
+    return goalRow(measure, result, `at least ${GOAL_OUTBOX_SHARE} of batch`, drained / batch >= GOAL_OUTBOX_SHARE);
   });
 }
 
@@ -134,7 +128,7 @@ function idle(endpoints: number, { seconds }: Options): Promise<Row> {
     const { rows } = await session.query("select sum(calls) as calls from pg_stat_statements where query !~ '_reset'");
     const rate = (1000 * Number(rows[0].calls)) / (now() - startedAt);
     const measure = `idle node, ${figure(endpoints)} endpoints`;
-    return row(measure, `${figure(rate, 1)} statements/s`, `under ${GOAL_STATEMENTS}`, rate < GOAL_STATEMENTS);
+    return goalRow(measure, `${figure(rate, 1)} statements/s`, `under ${GOAL_STATEMENTS}`, rate < GOAL_STATEMENTS);
   });
 }
 

@@ -5,9 +5,10 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { promisify } from 'node:util';
-import { onEachStore, type Stage, verdict } from '../lib/each-store.js';
+import { goalRow, onEachStore, type Stage } from '../lib/each-store.js';
 import { createEndpoints, lineItems, type Shape, startLoad } from '../lib/load.js';
 import { peakRssMb } from '../lib/probes.js';
+import { checked } from '../lib/sink.js';
 import { now, spread, time } from '../lib/stats.js';
 import { type Options, progress, scaled } from '../lib/suite.js';
 import { COMMAND, type Surehook } from '../lib/surehook.js';
@@ -21,17 +22,13 @@ const LINES_PER_WRITE = 5000;
 /** A file goes in faster than it is delivered. */
 const DRAIN_MS = 300_000;
 
-function row(what: string, measured: string, goal: string, isMet: boolean): Row {
-  return { what, measured, goal, verdict: verdict(isMet) };
-}
-
 async function measureHelp(): Promise<Row> {
   const took = async (...args: string[]): Promise<number> =>
     (await time(() => promisify(execFile)(process.execPath, args))).median;
   const extra: number[] = [];
   while (extra.length < 11) extra.push((await took(COMMAND, '--help')) - (await took('-e', '')));
   const { median } = spread(extra);
-  return row('--help, over bare node', `${figure(median)} ms`, '≤ 100 ms', median <= 100);
+  return goalRow('--help, over bare node', `${figure(median)} ms`, '≤ 100 ms', median <= 100);
 }
 
 /** From the process's start to the first `/health/ready` that succeeds. Leaves the last node running. */
@@ -45,7 +42,7 @@ async function measureStart(surehook: Surehook): Promise<Row> {
     times.push(now() - start);
   }
   const { median } = spread(times);
-  return row('serve, until ready', `${figure(median)} ms`, '≤ 1,000 ms', median <= 1000);
+  return goalRow('serve, until ready', `${figure(median)} ms`, '≤ 1,000 ms', median <= 1000);
 }
 
 async function writeEvents(file: string, count: number, tenants: string[]): Promise<void> {
@@ -96,21 +93,20 @@ async function measureFile({ surehook, client, sink }: Stage, options: Options):
   const count = scaled(1_000_000, options);
   const tenth = Math.ceil(count / 10);
   const small = await publishFile(surehook, tenth, tenants);
-  await sink.take(tenth, DRAIN_MS);
+  checked(await sink.take(tenth, DRAIN_MS), tenth);
   progress(`Publishing ${figure(count)} lines`);
   const { start, end, peakMb } = await publishFile(surehook, count, tenants);
-  const { received, duplicates, lastAt } = await sink.take(count, DRAIN_MS);
+  const { lastAt } = checked(await sink.take(count, DRAIN_MS), count);
   const rate = (count * 1000) / (end - start);
-  const delivered = `${figure(received)}, ${figure(duplicates)} twice, at ${figure((received * 1000) / (lastAt - start))}/s`;
   return [
-    row(
+    goalRow(
       `${figure(count)} lines of 1 KB go in`,
       `${figure(rate)}/s`,
       `≥ batch, ${figure(batchRate)}/s`,
       rate >= batchRate,
     ),
-    row('they are delivered', delivered, 'each once', received === count && duplicates === 0),
-    row(
+    { what: 'they are delivered, each once', measured: `${figure((count * 1000) / (lastAt - start))}/s` },
+    goalRow(
       "the command's peak memory",
       `${figure(peakMb)} MB`,
       `≤ 1.25 × a tenth's ${figure(small.peakMb)} MB`,

@@ -2,14 +2,17 @@ import { DAY, isoTime } from '../../src/common/clock.js';
 import { firstKeyAt, LAST_KEY } from '../../src/common/keys.js';
 import { connect } from '../lib/client.js';
 import { verdict } from '../lib/each-store.js';
+import { complete, measureJob, purge, warmUp } from '../lib/long-jobs.js';
 import { columns, measure } from '../lib/measure.js';
 import { type Seeded, seedStore } from '../lib/seed.js';
+import { startSink } from '../lib/sink.js';
 import { time } from '../lib/stats.js';
 import { choose, type Options, progress, scaled } from '../lib/suite.js';
 import { STORES, type Store, type Surehook, startSurehook } from '../lib/surehook.js';
 import { describeMachine, figure, printTable, type Row } from '../lib/table.js';
 
-export const description = 'Every read route, and the delivery rate, with 100,000 and 5,000,000 stored deliveries';
+export const description =
+  'Every read route and bulk action, and the delivery rate, with 100,000 and 5,000,000 stored deliveries';
 
 const SIZES = { small: 100_000, large: 5_000_000, stale: 5_000_000 };
 const SLOWEST_READ_MS = 100;
@@ -89,6 +92,30 @@ async function timeReads(surehook: Surehook, seeded: Seeded): Promise<Row[]> {
   return rows;
 }
 
+async function timeBulkActions(surehook: Surehook, seeded: Seeded, url: string): Promise<Row[]> {
+  const client = connect(surehook);
+  await warmUp(client, url);
+  const post = (path: string, body: object): Promise<number> => complete(client, 'POST', `/webhooks${path}`, body);
+  const backfill = async (tenant: string, dry_run: boolean): Promise<number> => {
+    const { id } = await client.json<{ id: string }>('POST', '/webhooks/endpoints', { url, tenant }, 201);
+    return post(`/endpoints/${id}/backfill`, { since: isoTime(seeded.since), dry_run });
+  };
+  const jobs: Record<string, () => Promise<number>> = {
+    'count all dead letters': () => post('/dlq/replay', { filter: {}, dry_run: true }),
+    "replay a tenant's": () => post('/dlq/replay', { filter: { tenant: 'tenant-1' } }),
+    "discard an event type's": () => post('/dlq/discard', { filter: { event_type: 'invoice.paid' } }),
+    'count a backfill of half the events': () => backfill('tenant-0', true),
+    'backfill a small tenant': () => backfill('tenant-2', false),
+    'erase a small tenant': () => complete(client, 'DELETE', `/tenants/tenant-${seeded.tenants - 1}`),
+    'count a purge of everything': () => purge(client, seeded.until, true),
+    'purge the oldest day': () => purge(client, seeded.since + DAY),
+  };
+  const rows: Row[] = [];
+  for (const [job, work] of Object.entries(jobs)) rows.push(await measureJob(client, job, work));
+  client.close();
+  return rows;
+}
+
 async function compareRates(store: Store, full: Surehook, options: Options): Promise<Row[]> {
   const empty = await startSurehook(store);
   const shape = { tenants: 20, endpoints: 1, publishers: 64 };
@@ -109,16 +136,18 @@ export async function run(options: Options): Promise<void> {
   for (const store of choose(options.targets, STORES)) {
     for (const size of sizes.filter((size) => size !== 'stale' || store === 'postgres')) {
       const [deliveries, endpoints] = [Math.max(1000, scaled(SIZES[size], options)), 10_000];
-      const surehook = await startSurehook(store);
+      const [surehook, sink] = [await startSurehook(store), await startSink()];
       try {
         progress(`${store}: seeding ${figure(deliveries)} deliveries`);
-        const history = { deliveries, endpoints, url: surehook.url, staleStatistics: size === 'stale' };
-        const rows = await timeReads(surehook, await seedStore(surehook, history));
+        const history = { deliveries, endpoints, url: sink.url, staleStatistics: size === 'stale' };
+        const seeded = await seedStore(surehook, history);
+        const rows = await timeReads(surehook, seeded);
         console.log(`${store}, ${size}: ${figure(deliveries)} deliveries and ${figure(endpoints)} endpoints\n`);
         printTable(rows);
         if (size === 'large') rates.push(...(await compareRates(store, surehook, options)));
+        printTable(await timeBulkActions(surehook, seeded, sink.url));
       } finally {
-        await surehook.stop();
+        await Promise.all([surehook.stop(), sink.stop()]);
       }
     }
   }

@@ -1,6 +1,7 @@
 import { onEachStore, type Stage, verdict } from '../lib/each-store.js';
 import { inParallel, type Load, lineItems, startLoad } from '../lib/load.js';
 import { peakRssMb } from '../lib/probes.js';
+import { checked } from '../lib/sink.js';
 import { percentile } from '../lib/stats.js';
 import { type Options, scaled } from '../lib/suite.js';
 import { figure, type Row } from '../lib/table.js';
@@ -16,7 +17,7 @@ const GOAL_MB = 400;
 async function latency(load: Load, { rounds, seconds }: Options): Promise<{ p50: number; p99: number; worst: number }> {
   const runs = [];
   while (runs.length < rounds) runs.push(await load.run(seconds));
-  if (runs.some((run) => run.lost + run.duplicates > 0)) throw new Error('deliveries were lost or sent twice');
+  for (const run of runs) checked(run, run.events);
   const [p50s, p99s] = [runs.map((run) => run.p50), runs.map((run) => run.p99)];
   return { p50: percentile(p50s, 0.5), p99: percentile(p99s, 0.5), worst: percentile(p99s, 1) };
 }

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { onEachStore, type Stage, verdict } from '../lib/each-store.js';
 import { createEndpoints, lineItems } from '../lib/load.js';
 import { peakRssMb } from '../lib/probes.js';
+import { checked } from '../lib/sink.js';
 import { now, time } from '../lib/stats.js';
 import type { Options } from '../lib/suite.js';
 import { figure, type Row } from '../lib/table.js';
@@ -43,7 +44,7 @@ async function measureOverload({ surehook, client, sink }: Stage, { scale }: Opt
   await Promise.all(requests);
 
   const afterwards = await time(() => client.request('POST', '/events', '{"type":"a","data":1}', 202), 21);
-  const { received } = await sink.take(counts.accepted * BATCH, 120_000);
+  const { received } = checked(await sink.take(counts.accepted * BATCH, 120_000), counts.accepted * BATCH);
   const peak = peakRssMb(surehook.nodes[0].pid);
   return [
     {
@@ -51,6 +52,7 @@ async function measureOverload({ surehook, client, sink }: Stage, { scale }: Opt
       'offered events/s': figure((requests.length * BATCH) / seconds),
       '202 / 503 / other': `${counts.accepted - calm} / ${counts.refused} / ${counts.failed}`,
       'events accepted / delivered': `${counts.accepted * BATCH} / ${received}`,
+      'all answered': verdict(counts.failed === 0),
       'publish afterwards ms': figure(afterwards.median, 1),
       'peak RSS MB': figure(peak),
       [`under ${GOAL_MB} MB`]: verdict(peak < GOAL_MB),

@@ -6,6 +6,7 @@ import { withBand } from '../../src/sources/prices/alert-rules.js';
 import { saveAlerts } from '../../src/storage/price-alert-store.js';
 import { type PriceProviders, startPriceProviders } from '../../test/support/price-providers.js';
 import { type Client, connect } from '../lib/client.js';
+import { verdict } from '../lib/each-store.js';
 import { inParallel } from '../lib/load.js';
 import { cpuMicros } from '../lib/probes.js';
 import { now, spread } from '../lib/stats.js';
@@ -59,7 +60,7 @@ async function measureReads(surehook: Surehook, client: Client, store: Store, op
     ...(route === PRICE_ROUTE && {
       'of the fastest other': `${figure((price.median / fastest.median) * 100)}%`,
       goal: 'within its range',
-      met: price.median >= fastest.min ? 'yes' : 'no',
+      met: verdict(price.median >= fastest.min),
     }),
   }));
 }
@@ -112,7 +113,7 @@ async function measureAlerts(
         'refresh ms': figure(ms),
         'longest stall ms': figure(stalls.max / 1e6, 1),
         goal: `< ${LONGEST_STALL_MS}`,
-        met: stalls.max / 1e6 < LONGEST_STALL_MS ? 'yes' : 'no',
+        met: verdict(stalls.max / 1e6 < LONGEST_STALL_MS),
       });
     }
     return rows;

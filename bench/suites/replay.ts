@@ -2,11 +2,11 @@ import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isoTime } from '../../src/common/clock.js';
 import { type Client, connect } from '../lib/client.js';
-import { onEachStore, type Stage, verdict } from '../lib/each-store.js';
-import { followTask, GOAL_P99_MS, publishDuring } from '../lib/long-jobs.js';
+import { onEachStore, type Stage } from '../lib/each-store.js';
+import { complete, measureJob, warmUp } from '../lib/long-jobs.js';
 import { seedStore } from '../lib/seed.js';
-import { now, percentile } from '../lib/stats.js';
-import { choose, type Options, progress, scaled } from '../lib/suite.js';
+import { now } from '../lib/stats.js';
+import { choose, type Options, scaled } from '../lib/suite.js';
 import { figure, type Row } from '../lib/table.js';
 
 export const description = 'Publishing during a replay of 100,000 dead letters, and during other long jobs';
@@ -14,35 +14,6 @@ export const description = 'Publishing during a replay of 100,000 dead letters, 
 const DEAD_LETTERS = 100_000;
 const ENDPOINTS = 100_000;
 const SCENARIOS = ['bulk', 'rotation'] as const;
-
-interface Answer {
-  count?: number;
-  task_id: string | null;
-}
-
-/** `work` gives how many things it dealt with. */
-async function measureJob(client: Client, job: string, work: () => Promise<number>): Promise<Row> {
-  progress(`  ${job}`);
-  const start = now();
-  const working = work().then((count) => ({ count, seconds: (now() - start) / 1000 }));
-  const times = await publishDuring(client, working);
-  const { count, seconds } = await working;
-  return {
-    job,
-    count: figure(count),
-    seconds: figure(seconds, 2),
-    'publish ms: p50 / p99 / most': [0.5, 0.99, 1].map((share) => figure(percentile(times, share), 1)).join(' / '),
-    [`p99 under ${GOAL_P99_MS}`]: verdict(percentile(times, 0.99) < GOAL_P99_MS),
-  };
-}
-
-/** Starts a job and waits for its task, which must do as many things as were counted. */
-async function complete(client: Client, method: string, path: string, body?: object): Promise<number> {
-  const { count, task_id } = await client.json<Answer>(method, path, body, 202);
-  const done = task_id ? await followTask(client, task_id) : (count as number);
-  if (done !== (count ?? done)) throw new Error(`${path} counted ${count} but did ${done}`);
-  return done;
-}
 
 /** Waits until all that `work` made pending has been delivered. */
 async function delivered(client: Client, work: Promise<number>): Promise<number> {
@@ -55,11 +26,6 @@ async function delivered(client: Client, work: Promise<number>): Promise<number>
   while (await isAnyIn('pending')) await sleep(200);
   if (await isAnyIn('dead_letter')) throw new Error('Dead letters are left');
   return count;
-}
-
-async function warmUp(client: Client, url: string): Promise<void> {
-  await client.json('POST', '/webhooks/endpoints', { url, tenant: 'live' }, 201);
-  await publishDuring(client, sleep(1000));
 }
 
 /** Half of the seeded dead letters are those of `tenant-0`. */

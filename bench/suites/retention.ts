@@ -1,13 +1,10 @@
-import { statSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { filesIn } from '../../scripts/files.mjs';
-import { isoTime } from '../../src/common/clock.js';
-import { MIB } from '../../src/common/limits.js';
-import { type Client, connect } from '../lib/client.js';
+import { connect } from '../lib/client.js';
+import { currentBytes } from '../lib/disk.js';
 import { onEachStore, type Stage, verdict } from '../lib/each-store.js';
-import { followTask, GOAL_P99_MS, publishDuring } from '../lib/long-jobs.js';
+import { GOAL_P99_MS, publishDuring, purge } from '../lib/long-jobs.js';
 import { seedStore } from '../lib/seed.js';
-import { now, percentile, sum } from '../lib/stats.js';
+import { now, percentile } from '../lib/stats.js';
 import { type Options, scaled } from '../lib/suite.js';
 import type { Surehook } from '../lib/surehook.js';
 import { figure, type Row } from '../lib/table.js';
@@ -16,15 +13,7 @@ export const description = 'Publishing while 1,000,000 events, each with two del
 
 const EVENTS = 1_000_000;
 
-async function purge(client: Client, before: number): Promise<number> {
-  type Answer = { count: number; task_id?: string };
-  const { count, task_id } = await client.json<Answer>('POST', '/maintenance/purge', { before: isoTime(before) });
-  return task_id ? followTask(client, task_id) : count;
-}
-
-function fileMb({ postgres, dataDir }: Surehook): string {
-  return figure(postgres ? undefined : sum(filesIn(dataDir).map((file: string) => statSync(file).size)) / MIB);
-}
+const storeMb = async (surehook: Surehook): Promise<string> => figure((await currentBytes(surehook)) / 1e6);
 
 async function measurePurge({ surehook, sink }: Stage, events: number): Promise<Row[]> {
   const history = { deliveries: events * 2, endpoints: 1000, url: sink.url, dead: 0, pending: false };
@@ -32,7 +21,7 @@ async function measurePurge({ surehook, sink }: Stage, events: number): Promise<
   const client = connect(surehook);
   await client.json('POST', '/webhooks/endpoints', { url: sink.url, tenant: 'live' }, 201);
   const quiet = await publishDuring(client, sleep(2000));
-  const [mbBefore, start] = [fileMb(surehook), now()];
+  const [mbBefore, start] = [await storeMb(surehook), now()];
   const purging = purge(client, until);
   const times = await publishDuring(client, purging).finally(client.close);
   const [purged, p99] = [await purging, percentile(times, 0.99)];
@@ -40,7 +29,7 @@ async function measurePurge({ surehook, sink }: Stage, events: number): Promise<
   const row = {
     'events purged': figure(purged),
     seconds: figure((now() - start) / 1000, 1),
-    'file MB before / after': `${mbBefore} / ${fileMb(surehook)}`,
+    'store MB before / after': `${mbBefore} / ${await storeMb(surehook)}`,
     'publish p99 ms before': figure(percentile(quiet, 0.99), 1),
     'p50 / p99 / most during': [0.5, 0.99, 1].map((share) => figure(percentile(times, share), 1)).join(' / '),
     [`p99 under ${GOAL_P99_MS}`]: verdict(p99 < GOAL_P99_MS),

@@ -3,6 +3,7 @@ import { currentBytes } from '../lib/disk.js';
 import { onEachStore, type Stage } from '../lib/each-store.js';
 import { startLoad } from '../lib/load.js';
 import { rssMb } from '../lib/probes.js';
+import { checked } from '../lib/sink.js';
 import { type Options, progress } from '../lib/suite.js';
 import { figure, type Row } from '../lib/table.js';
 
@@ -29,10 +30,10 @@ async function soak({ surehook }: Stage, { scale }: Options): Promise<Row[]> {
   const [{ pid }] = surehook.nodes;
   const rows: Row[] = [];
   while (rows.length < SAMPLES) {
-    const { received, lost, duplicates } = await load.run(SAMPLE_SECONDS * scale);
+    const run = await load.run(SAMPLE_SECONDS * scale);
     const row = {
       minute: figure(((rows.length + 1) * SAMPLE_SECONDS * scale) / 60, 1),
-      'delivered / lost / dup': `${received} / ${lost} / ${duplicates}`,
+      delivered: checked(run, run.received + run.lost).received,
       'RSS MB': figure(rssMb(pid)),
       'open files and sockets': readdirSync(`/proc/${pid}/fd`).length,
       timers: await timersOf(surehook),

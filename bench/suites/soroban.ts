@@ -66,6 +66,8 @@ async function catchUp(surehook: Surehook, rpc: StellarRpc, ledgers: number): Pr
     };
     while (end === undefined) {
       calls.push(timed(client.json('POST', '/events', { type: 'order.created', data: {} }, 202)), read());
+      // A failure is thrown below.
+      for (const call of calls.slice(-2)) call.catch(() => undefined);
       memory.push(rssMb(surehook.nodes[0].pid));
       await sleep(20);
     }
@@ -104,7 +106,7 @@ async function rowsFor(store: Store, rpc: StellarRpc, options: Options): Promise
     plain.rate < GOALS.rate
       ? await onNewStore(store, {}, undefined, (surehook) => measure([surehook], shape, { ...options, rounds: 1 }))
       : [];
-  const rateGoal = Math.min(GOALS.rate, (batch?.rate.median ?? Infinity) / 2);
+  const rateGoal = Math.min(GOALS.rate, (batch?.perSecond.median ?? Infinity) / 2);
   const row = (name: string, measured: string, goal?: string, isMet?: boolean): Row => ({
     ...{ store, figure: name, measured },
     ...(goal && { goal, verdict: verdict(isMet === true) }),
