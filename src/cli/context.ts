@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Command } from 'commander';
-import type { Client, Page } from '../client/index.js';
+import type { Client, ClientOptions, Page } from '../client/index.js';
 import { jsonText, note, Progress, print, printJson, say, write } from './output.js';
 import { type Columns, printRecord, Table } from './table.js';
 
@@ -29,7 +29,7 @@ export class Context {
   constructor(
     readonly client: Client,
     /** The same node, for work that should outlast its restart. */
-    readonly connectPatiently: (send?: typeof fetch) => Client,
+    readonly connectPatiently: (options?: Partial<ClientOptions>) => Client,
     readonly fields: Fields,
     readonly json: boolean,
   ) {}
@@ -98,8 +98,8 @@ export function withNode<Args extends unknown[]>(
     const { connect, findNode } = await import('./connection.js');
     const { json = false, node } = this.optsWithGlobals<GlobalFlags>();
     const address = findNode(node);
-    const connectPatiently = (send?: typeof fetch): Client =>
-      connect({ ...address, retries: PATIENT_RETRIES, fetch: send });
+    const connectPatiently = (options?: Partial<ClientOptions>): Client =>
+      connect({ ...address, retries: PATIENT_RETRIES, ...options });
     await run(new Context(connect(address), connectPatiently, fieldsOf(this), json), ...(this.processedArgs as Args));
   };
 }

@@ -49,6 +49,7 @@ export class Circuit {
   constructor({ circuit_opened_at, condition }: SavedCondition) {
     this.openedAt = circuit_opened_at;
     this.condition = condition ? JSON.parse(condition) : soundCondition();
+    if (this.condition.holdUntil > 0) this.startRamp();
   }
 
   get isOpen(): boolean {

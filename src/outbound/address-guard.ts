@@ -6,8 +6,6 @@ import { codeOf, SendFailure } from './failure.js';
 import { NameResolver } from './name-resolver.js';
 import { type Address, contains, isPublic, type Network, parseAddress, parseNetwork } from './networks.js';
 
-export { type Network, parseNetwork };
-
 export interface AddressGuardOptions {
   allowNetworks: string[];
   allowHttp: boolean;

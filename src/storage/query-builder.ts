@@ -17,15 +17,11 @@ import {
   sql,
   WithSchemaPlugin,
 } from 'kysely';
-import type { Dialect, Row, Session } from './database.js';
+import type { Dialect, Session } from './database.js';
+import type { QueryAnswer } from './query-answer.js';
 import type { Schema } from './schema.js';
 
 export const SCHEMA = 'surehook';
-
-export interface QueryAnswer {
-  rows: Row[];
-  changes: number;
-}
 
 export type QueryRunner = (query: CompiledQuery) => Promise<QueryAnswer>;
 
@@ -97,10 +93,4 @@ export function databaseNow({ dialect }: Session): RawBuilder<number> {
   return dialect === 'postgres'
     ? sql`(extract(epoch from clock_timestamp()) * 1000)::bigint`
     : sql`cast(unixepoch('subsec') * 1000 as integer)`;
-}
-
-/** An integer as JavaScript can hold it: a number if that is exact, else its digits, as every `Key` is. */
-export function readInteger(value: bigint | string): number | string {
-  const number = Number(value);
-  return Number.isSafeInteger(number) ? number : String(value);
 }

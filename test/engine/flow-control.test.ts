@@ -124,11 +124,14 @@ describe.each(STORES)('flow control on %s', (store) => {
 
   test('after a hold the backlog ramps up, so a second refusal costs one request', async () => {
     const receiver = await startReceiver((_, response) => void response.writeHead(429, { 'retry-after': '1' }).end());
-    const node = await startNode(store);
+    let node = await startNode(store);
     const path = `/webhooks/endpoints/${(await node.createEndpoint({ url: receiver.url, retry: QUICKLY })).id}`;
     await node.publish();
     await expect.poll(async () => (await node.get(path)).held_until).not.toBeNull();
     await node.publishMany(30);
+    await receiver.waitFor(2);
+    await node.stop();
+    node = await startNode(node.store);
     await receiver.waitFor(3);
     expect(receiver.requests.length).toBeLessThan(10);
     expect((await node.get(path)).circuit).toBe('closed');

@@ -1,7 +1,8 @@
 // Verdicts only: nothing here opens a socket or asks a name server.
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { AddressGuard, type AddressGuardOptions, parseNetwork } from '../../src/outbound/address-guard.js';
+import { AddressGuard, type AddressGuardOptions } from '../../src/outbound/address-guard.js';
+import { parseNetwork } from '../../src/outbound/networks.js';
 
 const PUBLIC = '93.184.215.14';
 

@@ -24,5 +24,7 @@ async function isNoEndpointOrdered(client: Client): Promise<boolean> {
 export async function chooseBatchesAtOnce(client: Client, { events, keyed }: Summary): Promise<number> {
   // Removing a line whose own key was refused would renumber later ones, which were stored under their numbers.
   const isMixed = keyed > 0 && keyed < events;
-  return events > MAX_BATCH_EVENTS && !isMixed && (await isNoEndpointOrdered(client)) ? OVERLAPPING : 1;
+  // Only `fetch` goes through that proxy.
+  if (isMixed || process.env.NODE_USE_ENV_PROXY) return 1;
+  return events > MAX_BATCH_EVENTS && (await isNoEndpointOrdered(client)) ? OVERLAPPING : 1;
 }

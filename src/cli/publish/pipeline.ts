@@ -1,20 +1,29 @@
 import { Client, type Dispatcher } from 'undici';
+import { VERSION } from '../../common/version.js';
 
 /** One connection on which requests need not wait for answers, and reach the node in the order that they were made. */
 export class Pipeline {
   private client: Client | undefined;
 
-  constructor(private readonly depth: number) {}
+  constructor(
+    private readonly depth: number,
+    signal: AbortSignal,
+  ) {
+    // A request that waits for its connection would not notice its own signal.
+    signal.addEventListener('abort', () => void this.client?.destroy());
+  }
 
   /** A `fetch` that sends these bytes, whatever body it is given. They must be safe to send twice. */
   fetchWith(body: Buffer): typeof fetch {
+    if (this.depth === 1) return (url, init) => fetch(url, { ...init, body });
     return async (url, init) => {
       const { origin, pathname: path } = url as URL;
       this.client ??= new Client(origin, { pipelining: this.depth });
-      const options = { ...init, path, body, idempotent: true, blocking: false };
+      const headers = { ...init?.headers, 'user-agent': `Surehook/${VERSION}` };
+      const options = { ...init, path, headers, body, idempotent: true, blocking: false };
       const answer = await this.client.request(options as Dispatcher.RequestOptions);
-      const headers = answer.headers as Record<string, string>;
-      return new Response(await answer.body.text(), { status: answer.statusCode, headers });
+      const head = { status: answer.statusCode, headers: answer.headers as Record<string, string> };
+      return new Response(await answer.body.text(), head);
     };
   }
 }

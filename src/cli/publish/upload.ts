@@ -1,9 +1,10 @@
-import { ApiError, type Client, type Receipt } from '../../client/index.js';
+import { ApiError, type Client, type ClientOptions, type Receipt } from '../../client/index.js';
 import type { Entry } from './batches.js';
 import { Pipeline } from './pipeline.js';
 
 /** These refuse a batch for one event in it, or for the deliveries that it makes in all. */
 const REFUSALS = [409, 413];
+const BATCH_TIMEOUT_MS = 70_000;
 const [OPENING, COMMA, CLOSING] = [Buffer.from('{"events":['), Buffer.from(','), Buffer.from(']}')];
 
 /** The first event that is not known to be stored, and why. */
@@ -19,14 +20,20 @@ export class Upload {
   deliveries = 0;
   /** Every event before this one is stored. */
   unconfirmed: Entry | undefined;
+  private hasHalved = false;
   private readonly pipeline: Pipeline;
 
   constructor(
-    private readonly connect: (send?: typeof fetch) => Client,
+    private readonly connect: (options: Partial<ClientOptions>) => Client,
     private readonly signal: AbortSignal,
     private readonly atOnce: number,
   ) {
-    this.pipeline = new Pipeline(atOnce);
+    this.pipeline = new Pipeline(atOnce, signal);
+  }
+
+  /** Halves would fall behind later batches, so none overlap until one has gone in whole, or after one has not. */
+  private get room(): number {
+    return this.hasHalved || this.published + this.duplicates === 0 ? 1 : this.atOnce;
   }
 
   async sendAll(batches: AsyncIterable<Entry[]>, onStep: (done: number) => void): Promise<void> {
@@ -39,7 +46,7 @@ export class Upload {
     };
     try {
       for await (const batch of batches) {
-        if (sending.length === this.atOnce) await awaitOldest();
+        while (sending.length >= this.room) await awaitOldest();
         sending.push({ first: batch[0], stop: this.send(batch) });
         this.unconfirmed = sending[0]?.first;
       }
@@ -60,6 +67,7 @@ export class Upload {
     } catch (error) {
       const mayHalve = batch.length > 1 && error instanceof ApiError && REFUSALS.includes(error.status);
       if (!mayHalve) return { entry: batch[0] as Entry, error };
+      this.hasHalved = true;
       const half = batch.length >> 1;
       return (await this.send(batch.slice(0, half))) ?? this.send(batch.slice(half));
     }
@@ -68,7 +76,8 @@ export class Upload {
   /** The bytes have been checked. Given them as text, the client would spend a third of the time on parsing them. */
   private async request(batch: Entry[]): Promise<Receipt[]> {
     const { signal } = this;
-    const sending = (body: Buffer): Client => this.connect(this.pipeline.fetchWith(body));
+    const sending = (body: Buffer): Client =>
+      this.connect({ fetch: this.pipeline.fetchWith(body), timeoutMs: this.atOnce * BATCH_TIMEOUT_MS });
     const { json, headerKey: idempotencyKey } = batch[0] as Entry;
     if (idempotencyKey) return [await sending(json).publish({ type: '', data: null }, { signal, idempotencyKey })];
     const body = Buffer.concat([...batch.flatMap((entry, index) => [index ? COMMA : OPENING, entry.json]), CLOSING]);

@@ -1,6 +1,6 @@
 import type { Key } from '../../common/keys.js';
 import { type Ahead, type Commit, type CommitResult, toColumns, type Verdict } from '../commit.js';
-import type { QueryAnswer } from '../query-builder.js';
+import type { QueryAnswer } from '../query-answer.js';
 
 const PARAMETER_COUNT = 30;
 const CALL = `select * from surehook.commit_v1(${Array.from({ length: PARAMETER_COUNT }, (_, i) => `$${i + 1}`).join()})`;

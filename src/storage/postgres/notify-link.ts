@@ -4,6 +4,7 @@ import { sql } from 'kysely';
 import pg from 'pg';
 import type { Link, LinkEvents } from '../../common/link.js';
 import type { Session } from '../database.js';
+import { isDirect } from './pooler.js';
 import { connectionOptions } from './postgres-database.js';
 
 const CHANNEL = 'surehook_hints';
@@ -27,7 +28,7 @@ export class NotifyLink implements Link {
 
   async open(): Promise<boolean> {
     await this.client.connect();
-    const canHear = (await this.isDirect()) || (await this.hearsTrial());
+    const canHear = (await isDirect(this.client)) || (await this.hearsTrial());
     if (canHear) await this.client.query(`listen ${CHANNEL}`);
     return canHear;
   }
@@ -41,12 +42,6 @@ export class NotifyLink implements Link {
     void this.client.end();
     // A peer that has gone silent would never answer the goodbye.
     this.client.connection.stream.destroy();
-  }
-
-  /** A pooler greets its clients with a process id of its own making. */
-  private async isDirect(): Promise<boolean> {
-    const { rows } = await this.client.query('select pg_backend_pid() as pid');
-    return rows[0].pid === (this.client as unknown as { processID: number }).processID;
   }
 
   /**

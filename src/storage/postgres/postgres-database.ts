@@ -4,9 +4,11 @@ import pg from 'pg';
 import { messageOf, StartupError, unavailable } from '../../common/errors.js';
 import type { Logger } from '../../common/logger.js';
 import { type Database, type Transaction, transact } from '../database.js';
-import { createQueryBuilder, type QueryAnswer, readInteger } from '../query-builder.js';
+import { type QueryAnswer, readInteger } from '../query-answer.js';
+import { createQueryBuilder } from '../query-builder.js';
 import { callCommit } from './commit-call.js';
 import { WAIT_FOR_DISK } from './commit-function.js';
+import { isDirect } from './pooler.js';
 
 /** A `pg` client or pool. */
 export interface Queryable {
@@ -104,13 +106,14 @@ async function transactOn<T>(pool: pg.Pool, work: (tx: Transaction) => Promise<T
   }
 }
 
-/** A pooler greets a client with a process id of its own making. Prepared statements do not last behind one. */
 async function describeServer(pool: pg.Pool): Promise<{ encoding: string; isPooled: boolean }> {
   const client = await pool.connect();
-  const { rows } = await client
-    .query("select current_setting('server_encoding') as encoding, pg_backend_pid() as pid")
-    .finally(() => client.release());
-  return { encoding: rows[0].encoding, isPooled: rows[0].pid !== (client as { processID?: number }).processID };
+  try {
+    const { rows } = await client.query('show server_encoding');
+    return { encoding: rows[0].server_encoding, isPooled: !(await isDirect(client)) };
+  } finally {
+    client.release();
+  }
 }
 
 export async function openPostgres(url: string, poolSize: number, log: Logger): Promise<Database> {
@@ -132,6 +135,7 @@ export async function openPostgres(url: string, poolSize: number, log: Logger): 
   try {
     const { encoding, isPooled } = await describeServer(pool);
     if (encoding !== 'UTF8') throw new Error('the database must have the encoding UTF8');
+    // Prepared statements do not last behind a pooler.
     if (!isPooled) commitName = 'surehook_commit';
   } catch (error) {
     await close();

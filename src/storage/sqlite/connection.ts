@@ -3,11 +3,7 @@ import type Sqlite from 'better-sqlite3';
 import { LRUCache } from 'lru-cache';
 import { messageOf, StartupError } from '../../common/errors.js';
 import type { Row } from '../database.js';
-
-export interface Answer {
-  rows: Row[];
-  changes: number;
-}
+import { type QueryAnswer, readInteger } from '../query-answer.js';
 
 /** No one version runs on every Node. Version 13 needs Node-API 10, from Node 22.14, and crashes the process without it. */
 function loadDriver(): typeof Sqlite {
@@ -34,7 +30,7 @@ export class Connection {
   constructor(readonly handle: Sqlite.Database) {}
 
   /** An integer that a number cannot hold exactly comes back as its digits. */
-  run(sql: string, parameters: readonly unknown[]): Answer {
+  run(sql: string, parameters: readonly unknown[]): QueryAnswer {
     const statement = this.prepare(sql);
     // The driver binds every number as a float, and no boolean.
     const values = parameters.map((value) =>
@@ -45,8 +41,7 @@ export class Connection {
     for (const row of rows) {
       for (const column in row) {
         const value = row[column];
-        if (typeof value === 'bigint')
-          row[column] = Number.isSafeInteger(Number(value)) ? Number(value) : String(value);
+        if (typeof value === 'bigint') row[column] = readInteger(value);
       }
     }
     return { rows, changes: rows.length };

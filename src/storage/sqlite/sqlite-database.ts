@@ -6,8 +6,9 @@ import type { CompiledQuery } from 'kysely';
 import { messageOf, StartupError } from '../../common/errors.js';
 import { Limiter } from '../../common/queues.js';
 import { type Database, type Transaction, transact } from '../database.js';
+import type { QueryAnswer } from '../query-answer.js';
 import { createQueryBuilder } from '../query-builder.js';
-import { type Answer, Connection, openFile } from './connection.js';
+import { Connection, openFile } from './connection.js';
 import { translate, Writer } from './writer.js';
 
 export const DATABASE_FILE = 'surehook.db';
@@ -47,7 +48,7 @@ function assemble(lock: Sqlite.Database, writer: Writer, reader: Connection): Da
     query: async (sql, params = []) => (await writer.query(sql, params)).rows,
   };
 
-  async function run({ query, sql, parameters }: CompiledQuery): Promise<Answer> {
+  async function run({ query, sql, parameters }: CompiledQuery): Promise<QueryAnswer> {
     if (query.kind !== 'SelectQueryNode') return turns.run(() => writer.query(sql, parameters));
     // Reading blocks this thread, so a loop of reads must let other work in between.
     await nextTurn();

@@ -3,7 +3,7 @@ import { Worker } from 'node:worker_threads';
 import { unavailable } from '../../common/errors.js';
 import { Fifo } from '../../common/queues.js';
 import { type Commit, type CommitResult, toColumns } from '../commit.js';
-import type { Answer } from './connection.js';
+import type { QueryAnswer } from '../query-answer.js';
 import type { WriterReply, WriterRequest } from './worker.js';
 
 const TRANSIENT_CODE = /^SQLITE_(FULL|IOERR|BUSY|LOCKED|NOMEM|CANTOPEN|READONLY)/;
@@ -29,8 +29,8 @@ export class Writer {
     this.thread.on('exit', () => this.end('it is closed'));
   }
 
-  async query(sql: string, parameters: readonly unknown[]): Promise<Answer> {
-    const answer = await this.ask<Answer>({ kind: 'query', sql, parameters });
+  async query(sql: string, parameters: readonly unknown[]): Promise<QueryAnswer> {
+    const answer = await this.ask<QueryAnswer>({ kind: 'query', sql, parameters });
     for (const row of answer.rows) {
       for (const [column, value] of Object.entries(row)) {
         // A Buffer crosses between threads as a plain Uint8Array.
