@@ -22,6 +22,9 @@ export type DeliveryRow = Selectable<DeliveryTable> & { type: string };
 
 type Deliveries = SelectQueryBuilder<Schema, 'deliveries', object>;
 
+/** Each state is read by a statement of its own. In this order, a delivery that moves on meanwhile is still found. */
+const IN_ORDER_OF_LIFE = [State.blocked, State.fresh, State.retrying, State.delivered, State.dead, State.cancelled];
+
 export function positionOf({ event, endpoint }: DeliveryKey): Position {
   return event + endpoint;
 }
@@ -106,7 +109,9 @@ function chooseWalks(session: Session, filter: DeliveryFilter): Walk<DeliveryRow
   const walks: Walk<DeliveryRow>[] = [];
   const byState = (walkOf: (source: Deliveries, state: State) => Walk<DeliveryRow>): Walk<DeliveryRow> =>
     merged(
-      states.map((state) => walkOf(all.where('state', '=', state), state)),
+      IN_ORDER_OF_LIFE.filter((state) => states.includes(state)).map((state) =>
+        walkOf(all.where('state', '=', state), state),
+      ),
       positionOf,
     );
   if (endpoint !== undefined) {

@@ -44,7 +44,9 @@ export function merged<Row>(walks: Walk<Row>[], positionOf: (row: Row) => Positi
     const stretches: Stretch<Row>[] = [];
     for (const walk of walks) stretches.push(await walk(before, wanted));
     const reached = stretches.reduce((most, { reached }) => (reached && reached > most ? reached : most), '');
-    const rows = stretches.flatMap((stretch) => stretch.rows).filter((row) => positionOf(row) >= reached);
+    // A row that changed between two walks is found by both. The later reading stands.
+    const latest = new Map(stretches.flatMap((stretch) => stretch.rows).map((row) => [positionOf(row), row]));
+    const rows = [...latest.values()].filter((row) => positionOf(row) >= reached);
     return { rows: rows.sort((a, b) => (positionOf(a) < positionOf(b) ? 1 : -1)), reached: reached || null };
   };
 }

@@ -78,7 +78,7 @@ test.runIf(isInstalled('postgres'))(
     }
     await waitUntilNothingIsPending(nodes[0]);
     for (const arrived of Object.values(successes)) {
-      expect([...new Set(arrived.map((request) => request.id))].sort()).toEqual(accepted.sort());
+      await expect.poll(() => [...new Set(arrived.map((request) => request.id))].sort()).toEqual(accepted.sort());
     }
     expectLinesInOrder(successes['/ordered'], PUBLISHERS);
     expect(load.refusals.filter((refusal) => refusal.status !== 503)).toEqual([]);
