@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { openApiDocument } from '../../src/api/openapi.js';
 import { startWithSources } from '../access/sources.js';
 import { makeDeadLetters } from '../access/support.js';
@@ -70,13 +70,20 @@ test.each(STORES)('on %s, any cursor gives a part of its list or a 400 that name
   for (const [index, path] of paths.entries()) {
     const statuses = new Set<number>();
     const property = fc.asyncProperty(cursorsAround(cursors[index], cursors), async (cursor) => {
-      const { status, body } = await node.call('GET', `${path}?${new URLSearchParams({ cursor })}`);
+      const read = () => node.call('GET', `${path}?${new URLSearchParams({ cursor })}`);
+      const { status, body } = await read();
       statuses.add(status);
       if (status === 400) return void expect(body.error.message).toMatch(/^cursor: |NUL/);
       expect([path, status]).toEqual([path, 200]);
-      // Operational events may join the head of a list meanwhile, so it is read afterwards.
-      const whole = (await node.all(path)).map(nameOf);
-      expect(body.data.map(nameOf)).toEqual(whole.slice(whole.length - body.data.length));
+      // Operational events and their types may join a list between the two reads.
+      await vi.waitFor(
+        async () => {
+          const page = (await read()).body.data.map(nameOf);
+          const whole = (await node.all(path)).map(nameOf);
+          expect(page).toEqual(whole.slice(whole.length - page.length));
+        },
+        { timeout: 20_000 },
+      );
     });
     await fc.assert(property, { seed: index, numRuns: 45, examples: EDGES.map((edge): [string] => [edge]) });
     expect([path, ...[...statuses].sort()]).toEqual([path, 200, 400]);
