@@ -6,6 +6,8 @@ import { checkOptionNames } from './option-names.js';
 import { toRequest } from './request.js';
 import type { KeyOptions, ReadOptions, Route } from './shapes.js';
 
+export const DEFAULT_TIMEOUT_MS = 70_000;
+
 export interface ClientOptions {
   /** Where the node is. `http://127.0.0.1:4780` unless given. */
   url?: string;
@@ -54,7 +56,12 @@ export function baseOf(url: string): string {
 export function createClient(settings: ClientOptions): Client {
   if (typeof settings !== 'object' || settings === null) throw new TypeError('createClient takes {url, apiKey}');
   checkOptionNames(settings, ['url', 'apiKey', 'retries', 'timeoutMs', 'fetch']);
-  const { url = 'http://127.0.0.1:4780', retries = 4, timeoutMs = 70_000, fetch = globalThis.fetch } = settings;
+  const {
+    url = 'http://127.0.0.1:4780',
+    retries = 4,
+    timeoutMs = DEFAULT_TIMEOUT_MS,
+    fetch = globalThis.fetch,
+  } = settings;
   const base = baseOf(url);
   const apiKey = typeof settings.apiKey === 'string' ? settings.apiKey.trim() : '';
   if (!/^[!-~]+$/.test(apiKey)) throw new TypeError('apiKey must be an API key: ASCII characters without spaces');

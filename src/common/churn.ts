@@ -1,5 +1,5 @@
 // Collections for what changes with every delivery. A Map or Set that is often deleted from leaves a chain of old
-// tables, which keeps every deleted entry alive until a full collection: that cost a tenth of a busy node's time.
+// tables, which keeps every deleted entry alive until a full collection: six times as much reached the old heap.
 
 /** A set of short-lived members, in no order. Each can be in one roster only. */
 export class Roster<Member extends { seat: number }> {

@@ -1,3 +1,4 @@
 import { createRequire } from 'node:module';
 
 export const VERSION: string = createRequire(import.meta.url)('#package').version;
+export const USER_AGENT = `Surehook/${VERSION}`;

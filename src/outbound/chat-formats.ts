@@ -1,4 +1,4 @@
-import { VERSION } from '../common/version.js';
+import { USER_AGENT, VERSION } from '../common/version.js';
 import { escapeWithin, indentJson } from './chat-text.js';
 
 export type ChatFormat = 'slack' | 'discord';
@@ -11,7 +11,6 @@ export interface ChatEvent {
   data: Buffer;
 }
 
-const USER_AGENT = `Surehook/${VERSION}`;
 const SLACK_HEADER_LIMIT = 150;
 const SLACK_SECTION_LIMIT = 3000;
 const DISCORD_CONTENT_LIMIT = 2000;

@@ -1,5 +1,5 @@
 import { Client, type Dispatcher } from 'undici';
-import { VERSION } from '../../common/version.js';
+import { USER_AGENT } from '../../common/version.js';
 
 /** One connection on which requests need not wait for answers, and reach the node in the order that they were made. */
 export class Pipeline {
@@ -19,7 +19,7 @@ export class Pipeline {
     return async (url, init) => {
       const { origin, pathname: path } = url as URL;
       this.client ??= new Client(origin, { pipelining: this.depth });
-      const headers = { ...init?.headers, 'user-agent': `Surehook/${VERSION}` };
+      const headers = { ...init?.headers, 'user-agent': USER_AGENT };
       const options = { ...init, path, headers, body, idempotent: true, blocking: false };
       const answer = await this.client.request(options as Dispatcher.RequestOptions);
       const head = { status: answer.statusCode, headers: answer.headers as Record<string, string> };

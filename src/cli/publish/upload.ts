@@ -1,10 +1,10 @@
+import { DEFAULT_TIMEOUT_MS } from '../../client/client.js';
 import { ApiError, type Client, type ClientOptions, type Receipt } from '../../client/index.js';
 import type { Entry } from './batches.js';
 import { Pipeline } from './pipeline.js';
 
 /** These refuse a batch for one event in it, or for the deliveries that it makes in all. */
 const REFUSALS = [409, 413];
-const BATCH_TIMEOUT_MS = 70_000;
 const [OPENING, COMMA, CLOSING] = [Buffer.from('{"events":['), Buffer.from(','), Buffer.from(']}')];
 
 /** The first event that is not known to be stored, and why. */
@@ -77,7 +77,7 @@ export class Upload {
   private async request(batch: Entry[]): Promise<Receipt[]> {
     const { signal } = this;
     const sending = (body: Buffer): Client =>
-      this.connect({ fetch: this.pipeline.fetchWith(body), timeoutMs: this.atOnce * BATCH_TIMEOUT_MS });
+      this.connect({ fetch: this.pipeline.fetchWith(body), timeoutMs: this.atOnce * DEFAULT_TIMEOUT_MS });
     const { json, headerKey: idempotencyKey } = batch[0] as Entry;
     if (idempotencyKey) return [await sending(json).publish({ type: '', data: null }, { signal, idempotencyKey })];
     const body = Buffer.concat([...batch.flatMap((entry, index) => [index ? COMMA : OPENING, entry.json]), CLOSING]);

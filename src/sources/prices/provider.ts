@@ -2,7 +2,7 @@ import type { Clock } from '../../common/clock.js';
 import { parseStrictJson } from '../../common/json/document.js';
 import { MIB } from '../../common/limits.js';
 import { readAtMost } from '../../common/streams.js';
-import { VERSION } from '../../common/version.js';
+import { USER_AGENT } from '../../common/version.js';
 import { parseRetryAfter } from '../../outbound/retry-after.js';
 import type { Listing } from './assets.js';
 import { positiveAmount } from './money.js';
@@ -97,7 +97,7 @@ export async function request(provider: Provider, target: string, clock: Clock, 
   if (Object.values(provider.headers).some((value) => /[^!-~]/.test(value.trim()))) {
     throw new ProviderFailure('the key holds a character that no key has', 'refused');
   }
-  const headers = { accept: 'application/json', 'user-agent': `Surehook/${VERSION}`, ...provider.headers };
+  const headers = { accept: 'application/json', 'user-agent': USER_AGENT, ...provider.headers };
   // Following a redirect would hand the key to another host.
   const response = await fetch(provider.origin + target, { headers, signal, redirect: 'manual' }).catch((error) => {
     const cause = signal.aborted ? 'timeout' : (dig(error, 'cause', 'code') ?? 'network error');

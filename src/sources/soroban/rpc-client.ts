@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { type Clock, SECOND } from '../../common/clock.js';
 import { KIB, MIB } from '../../common/limits.js';
 import { readAtMost } from '../../common/streams.js';
-import { VERSION } from '../../common/version.js';
+import { USER_AGENT } from '../../common/version.js';
 import { MASK } from '../../endpoints/changes.js';
 import { describeFailure } from '../../outbound/failure.js';
 import { parseRetryAfter } from '../../outbound/retry-after.js';
@@ -64,7 +64,7 @@ export class RpcClient {
   private readonly secrets: string[];
   private readonly headers: Record<string, string> = {
     'content-type': 'application/json',
-    'user-agent': `Surehook/${VERSION}`,
+    'user-agent': USER_AGENT,
   };
 
   constructor(
