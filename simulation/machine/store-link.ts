@@ -124,6 +124,7 @@ export class StoreLink {
       isShared: store.isShared,
       db: createQueryBuilder('sqlite', run),
       commit: (commit) => this.writeAlone((sqlite) => sqlite.commit(commit), false),
+      findHashed: (wanted, most) => this.ask(({ resolve }) => resolve(store.findHashed(wanted, most))),
       transaction: (work) => this.transaction(work),
     };
     return {
@@ -232,6 +233,7 @@ export class StoreLink {
       isShared: store.isShared,
       db: createQueryBuilder('sqlite', ({ sql, parameters }) => write((sqlite) => sqlite.run(sql, parameters))),
       commit: (commit) => write((sqlite) => sqlite.commit(commit)),
+      findHashed: (wanted, most) => write((sqlite) => sqlite.hashedKeys.find(wanted, most)),
       query: (sql, parameters) =>
         Object.hasOwn(controls, sql) ? ask(controls[sql]) : write((sqlite) => sqlite.run(sql, parameters).rows),
     };

@@ -5,10 +5,18 @@ import { systemClock } from '../../src/common/clock.js';
 import { databaseUnavailable } from '../../src/common/errors.js';
 import { migrate } from '../../src/storage/migrations/migrate.js';
 import { type Commit, type CommitResult, toColumns } from '../../src/storage/queue/commit.js';
-import { type Database, type QueryAnswer, type Row, transact } from '../../src/storage/sql/database.js';
+import {
+  type Candidate,
+  type Database,
+  type QueryAnswer,
+  type Row,
+  transact,
+  type WantedKey,
+} from '../../src/storage/sql/database.js';
 import { createQueryBuilder } from '../../src/storage/sql/query-builder.js';
 import { CommitWriter } from '../../src/storage/sqlite/commit-writer.js';
 import { Connection, openFile } from '../../src/storage/sqlite/connection.js';
+import { HashedKeys } from '../../src/storage/sqlite/hashed-keys.js';
 import type { Timeline } from './timeline.js';
 
 /** PostgreSQL allows 8 s. Here every other write waits meanwhile, heartbeats too. */
@@ -20,11 +28,17 @@ export class Sqlite {
   /** What SQL's own clock says. */
   time = 0;
   private readonly connection = new Connection(openFile(':memory:'));
+  /** With short rounds, so that each run has many. */
+  readonly hashedKeys: HashedKeys;
   private writer: CommitWriter | undefined;
+
+  constructor() {
+    this.connection.handle.exec('pragma auto_vacuum = incremental; pragma temp_store = memory');
+    this.hashedKeys = new HashedKeys(this.connection, () => this.time, 20);
+  }
 
   async migrate(): Promise<this> {
     const { handle } = this.connection;
-    handle.exec('pragma auto_vacuum = incremental; pragma temp_store = memory');
     handle.function('unixepoch', { varargs: true }, () => (this.time + 0.5) / 1000);
     const session = {
       dialect: 'sqlite' as const,
@@ -49,7 +63,7 @@ export class Sqlite {
   }
 
   commit(commit: Commit): CommitResult {
-    this.writer ??= new CommitWriter(this.connection.handle);
+    this.writer ??= new CommitWriter(this.connection.handle, this.hashedKeys);
     return this.writer.write(toColumns(commit));
   }
 }
@@ -95,6 +109,11 @@ export class Store {
     this.undo();
     this.sqlite.time = this.now;
     return this.sqlite.run(sql, parameters);
+  }
+
+  findHashed(wanted: WantedKey[], most: number): Candidate[] {
+    this.undo();
+    return this.sqlite.hashedKeys.find(wanted, most);
   }
 
   /** For the checks, which look past the nodes. */

@@ -8,7 +8,7 @@ import type { Gate } from '../events/publisher.js';
 import type { Platform } from '../runtime/platform.js';
 import { findDescribed } from '../storage/catalogue-store.js';
 import type { NewEvent } from '../storage/queue/commit.js';
-import { findKeyHolders } from '../storage/search/event-store.js';
+import { findKeyHolders } from '../storage/search/key-holders.js';
 import type { Session } from '../storage/sql/database.js';
 import { TOO_SLOW, Validator } from './schemas/validator.js';
 import type { Thread } from './thread.js';

@@ -8,7 +8,7 @@ import type { Endpoint } from '../endpoints/endpoint.js';
 import { PayloadReader } from '../endpoints/filter.js';
 import type { Platform } from '../runtime/platform.js';
 import type { Commit, NewEvent } from '../storage/queue/commit.js';
-import { findKeyHolders, type KeyHolder } from '../storage/search/event-store.js';
+import { findKeyHolders, type KeyHolder } from '../storage/search/key-holders.js';
 import type { Session } from '../storage/sql/database.js';
 import { FILTER_SLICE_MS, FilterVerdicts } from './filter-verdicts.js';
 import type { Meter, Tally } from './tally.js';

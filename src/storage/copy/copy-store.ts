@@ -3,6 +3,7 @@ import pg from 'pg';
 import type { Clock } from '../../common/clock.js';
 import { messageOf, StartupError } from '../../common/errors.js';
 import { MIB } from '../../common/limits.js';
+import { HASHED_KEY_TABLES } from '../migrations/017-hashed-keys.js';
 import {
   MIGRATIONS,
   migrate,
@@ -68,17 +69,24 @@ async function advanceCounters(tx: Transaction, table: string): Promise<void> {
   }
 }
 
+/** Their names, and how each is read. Generated columns are left out, and hashed keys join the others. */
+function columnsOf(source: Sqlite.Database, table: string): [names: string[], values: string[]] {
+  const all = source.prepare('select name from pragma_table_info(?)').pluck().all(table) as string[];
+  if (table !== tableName('sqlite', 'events')) return [all, all.map(pg.escapeIdentifier)];
+  const names = all.filter((name) => name !== 'hashed_key' && name !== 'key_hash');
+  return [names, names.map((name) => (name === 'idempotency_key' ? `coalesce(${name}, hashed_key)` : name))];
+}
+
 /** Copies a table's rows, a few at a time, and gives their number. */
 async function copyRows(source: Sqlite.Database, tx: Transaction, { from, to }: TablePair): Promise<number> {
-  // This leaves out generated columns.
-  const columns = source.prepare('select name from pragma_table_info(?)').pluck().all(from) as string[];
-  const select = `select ${columns.map(pg.escapeIdentifier).join()} from ${pg.escapeIdentifier(from)}`;
+  const [columns, values] = columnsOf(source, from);
+  const select = `select ${values.join()} from ${pg.escapeIdentifier(from)}`;
   let count = 0;
   try {
     const insert = `insert into ${to} (${(await matchColumns(tx, to, columns)).join()}) overriding system value values`;
     for (const batch of batchesOf(source.prepare<[], unknown[]>(select).raw().safeIntegers().iterate())) {
-      const values = batch.map((row, i) => `(${row.map((_, j) => `$${i * row.length + j + 1}`).join()})`);
-      await tx.query(`${insert} ${values.join()}`, batch.flat());
+      const rows = batch.map((row, i) => `(${row.map((_, j) => `$${i * row.length + j + 1}`).join()})`);
+      await tx.query(`${insert} ${rows.join()}`, batch.flat());
       count += batch.length;
     }
     await advanceCounters(tx, to);
@@ -149,7 +157,12 @@ async function prepareTarget(tx: Transaction): Promise<void> {
 async function copyTables(source: Sqlite.Database, tx: Transaction, options: CopyOptions): Promise<void> {
   await prepareTarget(tx);
   const ours = OUR_TABLES.map((table) => ({ from: tableName('sqlite', table), to: tableName('postgres', table) }));
-  const except = [...ours.map((pair) => pair.from), tableName('sqlite', 'migrations'), ...options.skip];
+  const except = [
+    ...ours.map((pair) => pair.from),
+    tableName('sqlite', 'migrations'),
+    ...HASHED_KEY_TABLES,
+    ...options.skip,
+  ];
   const pairs = [...ours, ...(await pairOtherTables(source, tx, except, options.createTables))];
   // The rows that a migration starts a table with give way to the source's, such as the tag in every event id.
   for (const { to } of pairs.toReversed()) await tx.query(`delete from ${to}`);

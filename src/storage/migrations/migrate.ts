@@ -19,6 +19,7 @@ import { applications } from './013-applications.js';
 import { pull } from './014-pull.js';
 import { sourceRpcs } from './015-source-rpcs.js';
 import { wallets } from './016-wallets.js';
+import { hashedKeys } from './017-hashed-keys.js';
 import { alterColumns, ddlFor, indexName, type LiveIndex, type Migration } from './migration.js';
 
 /** A migration's version is its position here, from 1. */
@@ -39,6 +40,7 @@ export const MIGRATIONS: readonly Migration[] = [
   pull,
   sourceRpcs,
   wallets,
+  hashedKeys,
 ];
 
 const MIGRATION_LOCK = 0x5375726568;

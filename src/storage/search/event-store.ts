@@ -1,11 +1,11 @@
 import { type Expression, type SqlBool, sql } from 'kysely';
 import { FIRST_KEY, firstKeyAt, type Key, LAST_KEY } from '../../common/keys.js';
-import type { NewEvent } from '../queue/commit.js';
 import type { Database, Session, Transaction } from '../sql/database.js';
 import { inIndexOrder, newestFirstByIndex } from '../sql/indexes.js';
 import { deleteAmong, type Rows, selectAmong } from '../sql/query-builder.js';
 import { type Stretch, scan, type Walk, WINDOW } from '../sql/scan.js';
 import type { EventRow } from '../sql/schema.js';
+import { eventColumns, possibleHolders } from './key-holders.js';
 
 export interface TimeRange {
   since?: number;
@@ -23,7 +23,7 @@ export type EventSummary = Omit<EventRow, 'data'> & { size: number };
 export type Events = Rows<'events'>;
 
 const INDEXED_FILTERS = ['idempotency_key', 'tenant', 'type'] as const;
-/** Each tenant can hold an idempotency key once. One that more than this hold is found by walking. */
+/** Each tenant can hold an idempotency key once. One that this many hold is found by walking. */
 export const MOST_SORTED = 5 * WINDOW;
 
 export function lowestKey({ since }: TimeRange): Key {
@@ -54,10 +54,7 @@ function hasChannel({ dialect }: Session, channel: string): Expression<SqlBool> 
 function walkEvents(session: Session, source: Events, filter: EventFilter): Walk<EventSummary> {
   return async (before, wanted) => {
     const range = source.where('key', '<', before).where('key', '>=', lowestKey(filter));
-    const window = range
-      .select(['key', 'tenant', 'type', 'idempotency_key', 'ordering_key', 'attributes'])
-      .select(sql<number>`length(data)`.as('size'))
-      .limit(WINDOW);
+    const window = range.select(eventColumns(session)).select(sql<number>`length(data)`.as('size')).limit(WINDOW);
     let query = session.db.selectFrom(window.as('recent')).selectAll();
     for (const column of INDEXED_FILTERS) {
       if (filter[column] !== undefined) query = query.where(column, '=', filter[column]);
@@ -71,11 +68,8 @@ function walkEvents(session: Session, source: Events, filter: EventFilter): Walk
 async function chooseSources(session: Session, { idempotency_key, ...filter }: EventFilter): Promise<Events[]> {
   const events = session.db.selectFrom('events');
   if (idempotency_key !== undefined) {
-    const holders = events.where('idempotency_key', '=', idempotency_key);
-    // Its index has no order by key, and `+ 0` keeps the planner from walking one that has.
-    const sorted = holders.orderBy(sql`key + 0`, 'desc');
-    if (filter.tenant !== undefined) return [sorted.where('tenant', '=', filter.tenant)];
-    if (!(await holders.select('tenant').limit(1).offset(MOST_SORTED).executeTakeFirst())) return [sorted];
+    const holders = await possibleHolders(session, [idempotency_key, filter.tenant], MOST_SORTED);
+    if (holders.length < MOST_SORTED) return [selectAmong(session, 'events', 'key', holders).orderBy('key', 'desc')];
   }
   const sources = (['tenant', 'type'] as const).flatMap((column) =>
     filter[column] === undefined ? [] : eventsWith(session, column, filter[column]),
@@ -99,40 +93,12 @@ export function listEvents(
 
 /** Newest first. */
 export function findEvents(session: Session, keys: Key[]): Promise<EventRow[]> {
-  return selectAmong(session, 'events', 'key', keys).selectAll().orderBy('key', 'desc').execute();
+  const events = selectAmong(session, 'events', 'key', keys).select(eventColumns(session));
+  return events.select('data').orderBy('key', 'desc').execute();
 }
 
 export async function tenantOfEvent({ db }: Session, key: Key): Promise<string | undefined> {
   return (await db.selectFrom('events').select('tenant').where('key', '=', key).executeTakeFirst())?.tenant;
-}
-
-export interface KeyHolder extends Omit<EventRow, 'data'> {
-  /** Null if its length alone shows that it differs. */
-  data: Buffer | null;
-  deliveries: number;
-}
-
-/** The stored events that hold the idempotency keys of these. */
-export function findKeyHolders(session: Session, events: NewEvent[]): Promise<KeyHolder[]> {
-  const wanted = JSON.stringify(events.map((event) => [event.idempotencyKey, event.tenant, event.data.length]));
-  const elements = session.dialect === 'postgres' ? sql`json_array_elements(${wanted})` : sql`json_each(${wanted})`;
-  const keys = sql<{ name: string; owner: string; size: number }>`(
-    select value ->> 0 as name, value ->> 1 as owner, cast(value ->> 2 as integer) as size from ${elements})`;
-  return session.db
-    .selectFrom(keys.as('wanted'))
-    .innerJoin('events', (join) => join.onRef('idempotency_key', '=', 'name').onRef('tenant', '=', 'owner'))
-    .select((event) => [
-      ...(['events.key', 'tenant', 'type', 'idempotency_key', 'ordering_key', 'attributes'] as const),
-      sql<Buffer | null>`case when length(data) = size then data end`.as('data'),
-      event
-        .selectFrom('deliveries')
-        .select((all) => all.fn.countAll<number>().as('count'))
-        .whereRef('event', '=', 'events.key')
-        .$asScalar()
-        .$notNull()
-        .as('deliveries'),
-    ])
-    .execute();
 }
 
 export async function releaseIdempotencyKey({ db }: Session, key: Key): Promise<void> {

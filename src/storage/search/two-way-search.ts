@@ -9,7 +9,8 @@ import { isAmong, selectAmong } from '../sql/query-builder.js';
 import { type Position, type Stretch, scan } from '../sql/scan.js';
 import { type DeliveryTable, State } from '../sql/schema.js';
 import { IN_ORDER_OF_LIFE } from './delivery-search.js';
-import { type EventSummary, keyAbove, lowestKey, type TimeRange } from './event-store.js';
+import { type EventSummary, keyAbove, lowestKey, MOST_SORTED, type TimeRange } from './event-store.js';
+import { eventColumns, possibleHolders } from './key-holders.js';
 
 export interface EventChoice extends TimeRange {
   accepts(event: EventSummary): boolean;
@@ -36,10 +37,7 @@ type Window<Row> = (session: Session, from: Position | undefined, size: number) 
 const WINDOW = 500;
 /** Sorted at once, for a window of an endpoint's deliveries. */
 const MOST_ATTEMPTS = 2000;
-const SUMMARY = [
-  ...(['key', 'tenant', 'type', 'idempotency_key', 'ordering_key', 'attributes'] as const),
-  sql<number>`length(data)`.as('size'),
-];
+const SIZE = sql<number>`length(data)`.as('size');
 
 export function positionOfAttempt({ event, at, endpoint, number }: AttemptKey): Position {
   return [event, at, endpoint, number].join(':');
@@ -79,12 +77,12 @@ function neighbour(key: Key, step: bigint): Key {
 }
 
 export function summariesOf(session: Session, keys: Key[]): Promise<EventSummary[]> {
-  return selectAmong(session, 'events', 'key', keys).select(SUMMARY).execute();
+  return selectAmong(session, 'events', 'key', keys).select(eventColumns(session)).select(SIZE).execute();
 }
 
-export function eventWithKey({ db }: Session, tenant: string, key: string): Promise<EventSummary | undefined> {
-  const holder = db.selectFrom('events').where('idempotency_key', '=', key);
-  return holder.where('tenant', '=', tenant).select(SUMMARY).executeTakeFirst();
+export async function eventWithKey(session: Session, tenant: string, key: string): Promise<EventSummary | undefined> {
+  const events = await summariesOf(session, await possibleHolders(session, [key, tenant], MOST_SORTED));
+  return events.find((event) => event.tenant === tenant && event.idempotency_key === key);
 }
 
 export function pageEvents(
@@ -98,7 +96,8 @@ export function pageEvents(
     if (!bounds) return { rows: [], reached: null };
     const events = await db
       .selectFrom('events')
-      .select(SUMMARY)
+      .select(eventColumns(session))
+      .select(SIZE)
       .where('tenant', '=', tenant)
       .where('key', '>', bounds[0])
       .where('key', '<', bounds[1])

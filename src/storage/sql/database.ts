@@ -1,5 +1,6 @@
 import type { Kysely } from 'kysely';
 import type { Clock } from '../../common/clock.js';
+import type { Key } from '../../common/keys.js';
 import type { CreateLink } from '../../common/link.js';
 import type { Commit, CommitResult } from '../queue/commit.js';
 import type { Schema } from './schema.js';
@@ -15,6 +16,15 @@ export function tableName(dialect: Dialect, table: string): string {
 
 export type Row = Record<string, unknown>;
 
+/** An idempotency key, of one tenant or of any. */
+export type WantedKey = [key: string, tenant?: string];
+
+/** An event that may hold the wanted key with this index. */
+export interface Candidate {
+  wanted: number;
+  event: Key;
+}
+
 /**
  * Somewhere to run queries. A failure of the database itself (lost, full, deadlocked) is thrown as a
  * `SurehookError` with the code `unavailable`.
@@ -27,6 +37,8 @@ export interface Session {
   readonly db: Kysely<Schema>;
   /** The hot path: events, their deliveries and the results of attempts, all or nothing, in one round trip. */
   commit(commit: Commit): Promise<CommitResult>;
+  /** On SQLite, for the keys that are outside the index. All or none have a tenant. A `most` of -1 sets no limit. */
+  findHashed?(wanted: WantedKey[], most: number): Promise<Candidate[]>;
 }
 
 export interface Transaction extends Session {

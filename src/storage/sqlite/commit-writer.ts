@@ -12,6 +12,7 @@ import {
   withoutWrites,
 } from '../queue/commit.js';
 import { ERASED_TENANT, isPending, State } from '../sql/schema.js';
+import type { HashedKeys } from './hashed-keys.js';
 
 const STATEMENTS = {
   routingVersion: "select value from surehook_sequences where name = 'routing_version'",
@@ -80,10 +81,14 @@ export class CommitWriter {
   private readonly deliveries: Inserter;
   private readonly writeAtomically: (commit: CommitColumns, routingVersion: number) => CommitResult;
 
-  constructor(handle: Sqlite.Database) {
+  constructor(
+    handle: Sqlite.Database,
+    private readonly hashedKeys: HashedKeys,
+  ) {
     const prepared = Object.entries(STATEMENTS).map(([name, sql]) => [name, handle.prepare(sql)]);
     this.statements = Object.fromEntries(prepared);
-    const eventColumns = 'key tenant type idempotency_key ordering_key data attributes stored_after';
+    const eventColumns =
+      'key tenant type idempotency_key hashed_key key_hash ordering_key data attributes stored_after';
     this.events = new Inserter(handle, 'surehook_events', eventColumns.split(' '));
     this.deliveries = new Inserter(handle, 'surehook_deliveries', 'event endpoint tenant state line place'.split(' '));
     this.writeAtomically = handle.transaction(this.writeAll.bind(this)).immediate;
@@ -119,6 +124,8 @@ export class CommitWriter {
   private insertEvents({ keys, events, data }: CommitColumns): void {
     const { tenant, type, idempotencyKey, orderingKey, attributes, size } = events;
     const { lastPlace } = this.statements;
+    const hashes = this.hashedKeys.take(keys, tenant, idempotencyKey);
+    if (!hashes) throw new Refusal('key_taken');
     const storedAfter = keys.length > 0 ? lastPlace.pluck().get() : null;
     const values: unknown[] = [];
     let end = 0;
@@ -130,7 +137,9 @@ export class CommitWriter {
         keys[i],
         tenant[i],
         type[i],
-        idempotencyKey[i],
+        hashes[i] === null ? idempotencyKey[i] : null,
+        hashes[i] === null ? null : idempotencyKey[i],
+        hashes[i],
         orderingKey[i],
         bytes,
         attributes[i] ?? null,

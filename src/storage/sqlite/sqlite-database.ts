@@ -48,11 +48,13 @@ function assemble(lock: Sqlite.Database, writer: Writer, reader: Connection, clo
       return work();
     }, group);
   }
+  const findHashed = writer.findHashed.bind(writer);
   const inTransaction: Omit<Transaction, 'afterCommit'> = {
     dialect: 'sqlite',
     isShared: false,
     db: createQueryBuilder('sqlite', (query) => writer.query(query.sql, query.parameters)),
     commit: (commit) => writer.commit(commit),
+    findHashed,
     query: async (sql, params = []) => (await writer.query(sql, params)).rows,
   };
 
@@ -93,6 +95,7 @@ function assemble(lock: Sqlite.Database, writer: Writer, reader: Connection, clo
     isShared: false,
     db: createQueryBuilder('sqlite', run),
     commit: (commit) => commitInTurn(commit, group),
+    findHashed,
     transaction: (work) => inTurn(() => transaction(work), group),
   });
   async function close(): Promise<void> {

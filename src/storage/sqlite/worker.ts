@@ -1,13 +1,17 @@
 // The thread that owns SQLite's one writer, so that waiting for the disk never holds up the event loop.
 import { type MessagePort, parentPort, workerData } from 'node:worker_threads';
+import { systemClock } from '../../common/clock.js';
 import type { CommitColumns } from '../queue/commit.js';
+import type { WantedKey } from '../sql/database.js';
 import { CommitWriter } from './commit-writer.js';
 import { Connection, openFile } from './connection.js';
 import { causeOf, DiskReserve, LOG_PAGES } from './disk-reserve.js';
+import { HashedKeys } from './hashed-keys.js';
 
 export type WriterRequest =
   | { kind: 'query'; sql: string; parameters: readonly unknown[] }
   | { kind: 'commit'; commit: CommitColumns }
+  | { kind: 'find_hashed'; wanted: WantedKey[]; most: number }
   | { kind: 'close' };
 
 export type WriterReply = ({ value: unknown } | { error: { message: string; code?: string } }) & {
@@ -31,10 +35,12 @@ const PRAGMAS = [
 const DISK_FAULT = /^SQLITE_(FULL|IOERR)/;
 /** The one statement besides a commit that adds rows in bulk. */
 const BACKFILL = 'insert into surehook_deliveries';
+const BEGIN = 'begin immediate';
 
 const port = parentPort as MessagePort;
 const reserve = new DiskReserve(workerData as string);
 let opened: Connection | undefined;
+let hashedKeys: HashedKeys | undefined;
 let commitWriter: CommitWriter | undefined;
 
 function open(): Connection {
@@ -70,10 +76,13 @@ function perform(request: WriterRequest): unknown {
   if (request.kind === 'close') return void opened?.handle.close();
   opened ??= open();
   const { handle } = opened;
+  hashedKeys ??= new HashedKeys(opened, () => systemClock.monotonic());
+  if (request.kind === 'find_hashed') return hashedKeys.find(request.wanted, request.most);
   if (!(request.kind === 'commit' && reserve.isComplete) && !handle.inTransaction) reserve.tend(handle);
   refuseIfFull(request);
+  if (request.kind === 'query' && request.sql === BEGIN && reserve.shortage === undefined) hashedKeys.tend();
   if (request.kind === 'query') return opened.run(request.sql, request.parameters);
-  commitWriter ??= new CommitWriter(handle);
+  commitWriter ??= new CommitWriter(handle, hashedKeys);
   return commitWriter.write(request.commit);
 }
 

@@ -4,7 +4,7 @@ import type { Clock } from '../../common/clock.js';
 import { databaseUnavailable, messageOf } from '../../common/errors.js';
 import { Fifo } from '../../common/flow/queues.js';
 import { type Commit, type CommitResult, toColumns } from '../queue/commit.js';
-import type { QueryAnswer } from '../sql/database.js';
+import type { Candidate, QueryAnswer, WantedKey } from '../sql/database.js';
 import type { WriterReply, WriterRequest } from './worker.js';
 
 const TRANSIENT_CODE = /^SQLITE_(FULL|IOERR|BUSY|LOCKED|NOMEM|CANTOPEN|READONLY)/;
@@ -54,6 +54,11 @@ export class Writer {
   commit(commit: Commit): Promise<CommitResult> {
     const columns = toColumns(commit);
     return this.ask({ kind: 'commit', commit: columns }, [columns.data.buffer as ArrayBuffer]);
+  }
+
+  /** It needs no turn: whatever an open transaction adds, the caller checks against the events that it sees. */
+  findHashed(wanted: WantedKey[], most: number): Promise<Candidate[]> {
+    return this.ask({ kind: 'find_hashed', wanted, most });
   }
 
   async close(): Promise<void> {
