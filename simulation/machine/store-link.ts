@@ -12,7 +12,7 @@ import {
 } from '../../src/storage/sql/database.js';
 import { createQueryBuilder } from '../../src/storage/sql/query-builder.js';
 import type { QuickDice } from './quick-dice.js';
-import { type Statement, type Store, Turn } from './store.js';
+import { type Sqlite, type Statement, type Store, Turn } from './store.js';
 import type { Owner, Timeline } from './timeline.js';
 
 /** What befalls the next commit. */
@@ -221,7 +221,11 @@ export class StoreLink {
         if (mishap?.kind === 'late') answer.reject(lost('no answer to a commit'));
         // It keeps the writer meanwhile.
         const waitMs = mishap?.kind === 'late' ? mishap.ms / 10 : mishap?.kind === 'slow' ? mishap.ms : 0;
-        this.finish(turn, () => [], answer, mishap, waitMs);
+        const fileKeys = (sqlite: Sqlite): Row[] => {
+          sqlite.hashedKeys.tend();
+          return [];
+        };
+        this.finish(turn, fileKeys, answer, mishap, waitMs);
       },
       rollback: ({ resolve }) => {
         store.abandon(turn);
