@@ -10,12 +10,21 @@ const POLL_MS = 300;
  * by as long as a transaction stays open in the library. Each span of time is therefore read at each of these ages.
  */
 const AGES_MS = [0, SECOND, 5 * SECOND, 20 * SECOND, MINUTE, 3 * MINUTE, 10 * MINUTE];
+/** The nodes of a cluster agree on the time more closely than this. */
+const CLOCK_SLACK_MS = SECOND;
 const PAGE = 250;
 const MOST_PAGES_HELD = 8;
 
 interface EventFilter {
   tenant?: string;
   type?: string;
+}
+
+/** The node's time, and the monotonic times between which it was read. This machine's own clock may be wrong. */
+interface ClockReading {
+  now: number;
+  askedAt: number;
+  answeredAt: number;
 }
 
 function timeOf(event: Event): number {
@@ -33,8 +42,7 @@ export class EventFollower {
   private readonly sweeps = AGES_MS.map((age) => ({ age, reached: 0 }));
   /** Events below this id are older than the start. */
   private floor = '';
-  /** The node's clock is at least so far ahead of the monotonic one. This machine's own may be wrong. */
-  private lead = -Infinity;
+  private lastReading: ClockReading | undefined;
 
   constructor(
     private readonly client: Client,
@@ -45,8 +53,12 @@ export class EventFollower {
 
   /** Gives the latest `count` events, oldest first, and follows on from them. */
   async start(count: number): Promise<Event[]> {
+    this.lastReading = await this.readClock();
+    const { now } = this.lastReading;
+    await this.passOverFuture(now);
     const latest: Event[] = [];
-    for await (const event of this.list({ limit: Math.max(count, 1) })) if (latest.push(event) >= count) break;
+    for await (const event of this.list({ limit: Math.max(count, 1), until: isoTime(now + CLOCK_SLACK_MS) }))
+      if (latest.push(event) >= count) break;
     const oldest = latest.at(-1);
     if (!oldest) return [];
     this.floor = oldest.id;
@@ -56,10 +68,13 @@ export class EventFollower {
 
   /** Gives what has appeared since the last call, in groups. */
   async *poll(): AsyncGenerator<Event[]> {
+    const reading = await this.readClock();
+    if (this.lastReading) yield* this.followStepBack(this.lastReading, reading);
+    this.lastReading = reading;
     for (const sweep of this.sweeps) {
-      const until = Math.floor(this.clock.monotonic() + this.lead) - sweep.age;
+      const until = reading.now - sweep.age;
       if (sweep.age > 0 && until - sweep.reached < sweep.age / 10) continue;
-      if (sweep.age === 0) yield* this.read(sweep.reached);
+      if (sweep.age === 0) yield* this.read(sweep.reached, Math.max(until, sweep.reached) + CLOCK_SLACK_MS);
       else if (await this.hasLatecomers(sweep.reached, until)) yield* this.read(sweep.reached, until);
       sweep.reached = Math.max(sweep.reached, until);
     }
@@ -68,6 +83,32 @@ export class EventFollower {
       if (time >= settled) break;
       this.seen.delete(id);
     }
+  }
+
+  private async readClock(): Promise<ClockReading> {
+    const askedAt = this.clock.monotonic();
+    const { now } = await this.client.keys.me({ signal: this.signal });
+    return { now: Date.parse(now), askedAt, answeredAt: this.clock.monotonic() };
+  }
+
+  /** If the node's clock has been set back, new events lie below those that have been read. */
+  private async *followStepBack(before: ClockReading, after: ClockReading): AsyncGenerator<Event[]> {
+    if (after.now > before.now + (after.askedAt - before.answeredAt) - CLOCK_SLACK_MS) return;
+    yield* this.read(before.now - CLOCK_SLACK_MS);
+    await this.passOverFuture(after.now);
+    const earliest = Math.floor(after.now - (after.answeredAt - before.askedAt));
+    this.floor = '';
+    for (const sweep of this.sweeps) sweep.reached = Math.min(sweep.reached, earliest);
+  }
+
+  /** Events whose time is still to come are from before a step back. They must not pass for new when it comes. */
+  private async passOverFuture(since: number): Promise<void> {
+    const ahead = new Map<string, number>();
+    for await (const event of this.list({ ...spanOf(since + CLOCK_SLACK_MS), include_data: false }))
+      ahead.set(event.id, timeOf(event));
+    if (ahead.size === 0) return;
+    const { now } = await this.readClock();
+    for (const [id, time] of ahead) if (time > now + CLOCK_SLACK_MS) this.seen.set(id, time);
   }
 
   private async hasLatecomers(since: number, until: number): Promise<boolean> {
@@ -105,10 +146,7 @@ export class EventFollower {
 
   private unseen(newestFirst: Event[]): Event[] {
     const events = newestFirst.filter((event) => this.isNew(event)).reverse();
-    for (const event of events) {
-      this.seen.set(event.id, timeOf(event));
-      this.lead = Math.max(this.lead, timeOf(event) - this.clock.monotonic());
-    }
+    for (const event of events) this.seen.set(event.id, timeOf(event));
     return events;
   }
 }

@@ -1,9 +1,15 @@
 import { expect, test } from 'vitest';
 import { EventFollower } from '../../src/cli/tail.js';
 import { createClient } from '../../src/client/index.js';
-import { MINUTE, systemClock } from '../../src/common/clock.js';
-import { STORES, startNode } from '../support/node.js';
+import { HOUR, isoTime, MINUTE, systemClock } from '../../src/common/clock.js';
+import { movableClock, STORES, startNode } from '../support/node.js';
 import { commandFor } from './support.js';
+
+async function typesFrom(follower: EventFollower) {
+  const types = [];
+  for await (const events of follower.poll()) types.push(...events.map((event) => event.type));
+  return types;
+}
 
 test('tail prints each matching event once, in order, through a burst and a restart', async () => {
   const node = await startNode('sqlite');
@@ -32,12 +38,10 @@ test.skipIf(!STORES.includes('postgres'))('an event that commits minutes after n
   const node = await startNode('postgres');
   let skipped = 0;
   const clock = { ...systemClock, monotonic: () => performance.now() + skipped };
-  const follower = new EventFollower(createClient({ url: node.url, apiKey: node.key }), {}, clock);
-  async function poll() {
-    const types = [];
-    for await (const events of follower.poll()) types.push(...events.map((event) => event.type));
-    return types;
-  }
+  const client = createClient({ url: node.url, apiKey: node.key });
+  const me = async () => ({ ...(await client.keys.me()), now: isoTime(Date.now() + skipped) });
+  const follower = new EventFollower({ ...client, keys: { ...client.keys, me } }, {}, clock);
+  const poll = () => typesFrom(follower);
   await follower.start(0);
   const { platform, publisher } = node.engine.services;
   await platform.database.transaction(async (tx) => {
@@ -50,4 +54,27 @@ test.skipIf(!STORES.includes('postgres'))('an event that commits minutes after n
   });
   skipped = 11 * MINUTE;
   expect([await poll(), await poll()]).toEqual([['late'], []]);
+});
+
+test('after the clock is set back, new events are printed, and those from before are not printed again', async () => {
+  const clock = movableClock();
+  const node = await startNode('sqlite', {}, { clock });
+  const follow = () => new EventFollower(createClient({ url: node.url, apiKey: node.key }), {}, systemClock);
+  const [running, startedLater] = [follow(), follow()];
+  clock.advance(HOUR);
+  await node.publish({ type: 'before.start' });
+  await running.start(0);
+  clock.advance(20 * MINUTE);
+  await node.publish({ type: 'printed' });
+  expect(await typesFrom(running)).toEqual(['printed']);
+  await node.publish({ type: 'before.step' });
+  clock.advance(-80 * MINUTE);
+  await node.publish({ type: 'after.step' });
+  expect(await typesFrom(running)).toEqual(['before.step', 'after.step']);
+  expect(await startedLater.start(10)).toMatchObject([{ type: 'after.step' }]);
+  for (const type of ['soon', 'past.the.first', 'past.all']) {
+    await node.publish({ type });
+    clock.advance(50 * MINUTE);
+    expect([await typesFrom(running), await typesFrom(startedLater)]).toEqual([[type], [type]]);
+  }
 });
