@@ -5,7 +5,7 @@ import type { Database, Session } from '../sql/database.js';
 import { IS_TROUBLED, IS_UNDELIVERED, inIndexOrder, isStateByEndpoint, newestFirstByIndex } from '../sql/indexes.js';
 import type { Rows } from '../sql/query-builder.js';
 import { merged, type Position, type Stretch, scan, type Walk, WINDOW } from '../sql/scan.js';
-import { type DeadReason, type DeliveryTable, State } from '../sql/schema.js';
+import { type DeadReason, type DeliveryTable, PENDING_STATES, State } from '../sql/schema.js';
 import { type Events, eventsWith, keyAbove, lowestKey, type TimeRange, windowEnd } from './event-store.js';
 
 export interface DeliveryFilter extends TimeRange {
@@ -21,15 +21,16 @@ export type DeliveryRow = Selectable<DeliveryTable> & { type: string };
 
 type Deliveries = Rows<'deliveries'>;
 
-/** Each state is read by a statement of its own. In this order, a delivery that moves on meanwhile is still found. */
-export const IN_ORDER_OF_LIFE = [
-  State.blocked,
-  State.fresh,
-  State.retrying,
-  State.delivered,
-  State.dead,
-  State.cancelled,
-];
+const IN_ORDER_OF_LIFE = [State.blocked, State.fresh, State.retrying, State.delivered, State.dead, State.cancelled];
+
+/**
+ * Each state is read by a statement of its own. In this order, a delivery that moves on meanwhile is still found. The
+ * pending states are then read again, for one that has moved back, as by a replay.
+ */
+export function readingOrder(states: State[]): State[] {
+  const first = IN_ORDER_OF_LIFE.filter((state) => states.includes(state));
+  return [...first, ...first.slice(0, -1).filter((state) => PENDING_STATES.some((pending) => pending === state))];
+}
 
 export function positionOf({ event, endpoint }: DeliveryKey): Position {
   return event + endpoint;
@@ -115,9 +116,7 @@ function chooseWalks(session: Session, filter: DeliveryFilter): Walk<DeliveryRow
   const walks: Walk<DeliveryRow>[] = [];
   const byState = (walkOf: (source: Deliveries, state: State) => Walk<DeliveryRow>): Walk<DeliveryRow> =>
     merged(
-      IN_ORDER_OF_LIFE.filter((state) => states.includes(state)).map((state) =>
-        walkOf(all.where('state', '=', state), state),
-      ),
+      readingOrder(states).map((state) => walkOf(all.where('state', '=', state), state)),
       positionOf,
     );
   if (endpoint !== undefined) {

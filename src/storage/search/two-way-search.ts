@@ -8,7 +8,7 @@ import { inIndexOrder, isStateByEndpoint, newestFirstByIndex, oldestFirstByIndex
 import { isAmong, selectAmong } from '../sql/query-builder.js';
 import { type Position, type Stretch, scan } from '../sql/scan.js';
 import { type DeliveryTable, State } from '../sql/schema.js';
-import { IN_ORDER_OF_LIFE } from './delivery-search.js';
+import { readingOrder } from './delivery-search.js';
 import { type EventSummary, keyAbove, lowestKey, MOST_SORTED, type TimeRange } from './event-store.js';
 import { eventColumns, possibleHolders } from './key-holders.js';
 
@@ -119,7 +119,7 @@ function deliveriesTo(
     const bounds = boundsOf(choice, isAscending, from);
     if (!bounds) return { rows: [], reached: null };
     const found = new Map<Key, Delivery>();
-    for (const state of IN_ORDER_OF_LIFE.filter((each) => states.includes(each))) {
+    for (const state of readingOrder(states)) {
       const rows = await session.db
         .selectFrom('deliveries')
         .selectAll()
