@@ -67,7 +67,8 @@ test('Reflector is a fourth quote, and prices a token by its contract and never 
 
   deploy(EXCHANGES, 'USD', { XLM: null, BTC: '8000000000000000000' }, 20 * MINUTE);
   await node.refresh();
-  expect(await quote('XLM')).toMatchObject({ price_usd: '0.22491' });
+  // The feed on Stellar has 0.2499 USDC, which is the DEX's word again.
+  expect(await quote('XLM')).toMatchObject({ price_usd: '0.2501', error_code: 'asset_unknown' });
   expect(await quote('BTC')).toMatchObject({ used: false, reason: 'stale' });
 });
 

@@ -9,11 +9,9 @@ import { Exact, MOST_DIGITS, type Reading } from '../pricing.js';
 import { dig, failureOf, type Provider, ProviderFailure, saysToStop, sentenceOf, type Turn } from '../provider.js';
 
 const PUBLIC_NETWORK = 'Public Global Stellar Network ; September 2015';
-/** Reflector's own on the public network: prices at exchanges, and prices on Stellar. */
-const PUBLIC_FEEDS = [
-  'CAFJZQWSED6YAWZU3GWRTOCNPPCGBN32L7QV43XX5LZLFTK6JLN34DLN',
-  'CALI2BYU2JE6WVRUFYTS6MSBNEHGJ35P4AVCZYF3B6QOE3QKOB2PLE6M',
-];
+/** Reflector's own feeds on the public network. */
+const AT_EXCHANGES = 'CAFJZQWSED6YAWZU3GWRTOCNPPCGBN32L7QV43XX5LZLFTK6JLN34DLN';
+const ON_STELLAR = 'CALI2BYU2JE6WVRUFYTS6MSBNEHGJ35P4AVCZYF3B6QOE3QKOB2PLE6M';
 const NOBODY = 'GAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAWHF';
 const REQUESTS_AT_ONCE = 8;
 const QUOTE_DIGITS = 15;
@@ -78,6 +76,8 @@ class Oracles {
 
   /** Nothing if this feed has no price for it. */
   async quote({ contract, decimals, isInUsdc, assets }: Feed, asset: Listing): Promise<Reading | undefined> {
+    // It is made from trades on the DEX, so it would count that market twice, or quote one that is too thin.
+    if (contract === ON_STELLAR && !isToken(asset)) return undefined;
     const name = namesOf(this.xdr, asset).find((each) => assets.has(JSON.stringify(each)));
     // A USDC in USDC would only repeat what the other providers say.
     if (!name || (isInUsdc && this.usdc.includes(JSON.stringify(name)))) return undefined;
@@ -150,7 +150,7 @@ async function ask(turn: Turn, contracts: string[]): Promise<void> {
 }
 
 export function reflector({ reflectorRpcUrl, reflectorContracts, reflectorIntervalMs }: Settings): Provider {
-  const contracts = reflectorContracts?.length ? [...new Set(reflectorContracts)] : PUBLIC_FEEDS;
+  const contracts = reflectorContracts?.length ? [...new Set(reflectorContracts)] : [AT_EXCHANGES, ON_STELLAR];
   const isConfigured = reflectorRpcUrl !== undefined;
   return {
     name: 'reflector',
