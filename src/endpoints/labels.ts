@@ -2,6 +2,7 @@
 import { conflict, fieldError } from '../common/errors.js';
 import { endpointId } from '../common/keys.js';
 import { writeMetadata } from '../common/metadata.js';
+import { noteImported } from '../storage/application-store.js';
 import { listEndpoints } from '../storage/endpoint-store.js';
 import type { Transaction } from '../storage/sql/database.js';
 import type { EndpointRow } from '../storage/sql/schema.js';
@@ -31,6 +32,7 @@ async function changeSvixLabels(
 ): Promise<Labels> {
   if (id && (await listEndpoints(tx, { imported_id: id }, undefined, 1)).length > 0)
     throw conflict('uid_taken', `An endpoint with the id ${id} exists.`, { id });
+  if (id) await noteImported(tx, id);
   return { imported_id: id ?? stored.imported_id, svix_notes: JSON.stringify({ ...readSvixNotes(stored), ...notes }) };
 }
 

@@ -1,3 +1,4 @@
+import { readMeta, writeMeta } from './meta-store.js';
 import { along, type Course } from './sql/course.js';
 import type { Session, Transaction } from './sql/database.js';
 import { isAmong } from './sql/query-builder.js';
@@ -33,4 +34,13 @@ export async function updateApplication({ db }: Transaction, { key, uid, updated
 
 export function deleteApplicationOf({ db }: Transaction, tenant: string): Promise<ApplicationRow | undefined> {
   return db.deleteFrom('applications').where('tenant', '=', tenant).returningAll().executeTakeFirst();
+}
+
+/** Kept for good, so that a later import can tell what was deleted here from what it has yet to bring. */
+export function noteImported(tx: Transaction, svixId: string): Promise<void> {
+  return writeMeta(tx, `imported:${svixId}`, '');
+}
+
+export async function wasImported(session: Session, svixId: string): Promise<boolean> {
+  return (await readMeta(session, `imported:${svixId}`)) !== undefined;
 }

@@ -83,6 +83,7 @@ export class Applications {
           updated_at: now,
         };
         await store.insertApplication(tx, row);
+        if (imported) await store.noteImported(tx, id);
         await this.profiles.putIn(tx, row.tenant, changes);
         return { row, isNew: true };
       }),

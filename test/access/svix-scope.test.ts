@@ -47,6 +47,7 @@ function exercisesFor(tenant: string, url: string): Exercise[] {
     ['event-type.get', READ, 'shared'],
     ['event-type.patch', ADMIN, 'operators', {}],
     ['event-type.delete', ADMIN, 'operators'],
+    ['application.was-imported', ['admin', 'read'], 'operators'],
     ['event-type.create', ADMIN, 'operators', { name: 'shared', description: '' }],
     ['event-type.update', ADMIN, 'operators', { description: '' }],
     [
@@ -109,7 +110,7 @@ async function setUp(store: StoreName) {
     const [attempt] = await listed(node, `${app}/attempt/msg/${message.id}`, 1);
     const task = await node.post(`${app}/endpoint/${tenant}/recover`, { since: new Date().toISOString() });
     const ids = { endpoint_id: endpoint.id, msg_id: message.id, attempt_id: attempt.id, task_id: task.id };
-    return { app_id: tenant, event_type_name: 'shared', operational: operational.id, ...ids };
+    return { app_id: tenant, svix_id: 'app_1', event_type_name: 'shared', operational: operational.id, ...ids };
   }
 
   function call(caller: Api, [id, , , body]: Exercise, world: Record<string, string>) {

@@ -174,7 +174,7 @@ test('a run after a crash finishes, and a later one follows Svix without undoing
   clock.advance(MINUTE);
   await node.patch(await ownPath(app, edited), { url: `${receiver.url}/ours` });
   const [earlierKey, updatedAt] = [changed.inner.key, new Date().toISOString()];
-  Object.assign(app, { uid: 'renamed', name: 'New' });
+  Object.assign(app, { uid: 'renamed', name: 'New', updatedAt });
   Object.assign(changed, { url: `${receiver.url}/moved`, channels: ['eu'], updatedAt });
   Object.assign(changed.inner, { key: newSecret(), headers: { 'x-new': '2' } });
   app.inner.endpoints.pop();
@@ -202,6 +202,31 @@ test('a run after a crash finishes, and a later one follows Svix without undoing
 
   expect(await run('--overwrite')).toMatchObject({ endpoints: { updated: 1, unchanged: 2 } });
   expect(await node.get(await ownPath(app, edited))).toMatchObject({ url: `${receiver.url}/` });
+});
+
+test('a later run brings back nothing that was deleted or renamed here, unless it overwrites', async () => {
+  const { node, svix, receiver, run, ownPath } = await setUp();
+  const [app, erased] = [svix.addApplication({ uid: 'acme' }), svix.addApplication({ uid: 'left' })];
+  const [deleted] = [app, erased].map((each) => svix.addEndpoint(each, { url: receiver.url }));
+  svix.eventTypes.push({ name: 'order.paid', description: 'Paid', updatedAt: app.updatedAt });
+  await run();
+  await node.delete(await ownPath(app, deleted));
+  await node.delete('/tenants/left');
+  await node.put('/tenants/acme', { name: 'Ours' });
+  await node.put('/event-types/order.paid', { description: 'Ours' });
+  const added = svix.addEndpoint(app, { url: receiver.url });
+
+  for (const later of [await run('--dry-run'), await run()]) {
+    expect(later).toMatchObject({ code: 0, applications: { created: 0, updated: 0 }, endpoints: { created: 1 } });
+    expect(later.ids('deleted')).toEqual([erased.id, deleted.id]);
+    expect(later.ids('kept')).toEqual([app.id, 'order.paid']);
+  }
+  expect((await node.get('/app')).data).toMatchObject([{ name: 'Ours' }]);
+  expect((await node.get('/app/acme/endpoint')).data).toMatchObject([{ id: added.id }]);
+  expect(await run('--overwrite')).toMatchObject({
+    ...{ applications: { created: 1, updated: 1 }, endpoints: { created: 2 } },
+    event_types: { updated: 1 },
+  });
 });
 
 test('a wrong token, address or key is named, and no token is shown', async () => {

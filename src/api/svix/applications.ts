@@ -4,7 +4,12 @@ import { invalid, notFound } from '../../common/errors.js';
 import { formatId, parseId } from '../../common/keys.js';
 import { readMetadata } from '../../common/metadata.js';
 import { nameSchema } from '../../common/validation.js';
-import { type ApplicationRow, findApplication, listApplications } from '../../storage/application-store.js';
+import {
+  type ApplicationRow,
+  findApplication,
+  listApplications,
+  wasImported,
+} from '../../storage/application-store.js';
 import type { Session } from '../../storage/sql/database.js';
 import { findTenantRows } from '../../storage/tenants/tenant-store.js';
 import type { ApplicationChanges, Made } from '../../tenants/applications.js';
@@ -125,6 +130,17 @@ export const applicationRoutes = {
         (keep) => call.services.applications.create(changesOf(call.input), { mayExist, imported, keep }),
       );
     },
+  }),
+
+  'v1.application.was-imported': route({
+    ...OPERATOR_READS,
+    path: '/imported/:svix_id',
+    summary: 'Tell whether an application or endpoint was ever imported',
+    description: 'Svix has no such route. An import uses it to leave out what has been deleted here since.',
+    output: z.object({ imported: z.boolean() }),
+    run: async ({ services, params }) => ({
+      imported: await wasImported(services.platform.database, params.svix_id as string),
+    }),
   }),
 
   'v1.application.get': route({

@@ -13,7 +13,7 @@ export function addImportCommands(program: Command): void {
     .addOption(token.env('SVIX_AUTH_TOKEN'))
     .addOption(management.env('SVIX_MANAGEMENT_TOKEN'))
     .option('--dry-run', 'say what it would do, and change nothing')
-    .option('--overwrite', 'also replace what was changed here after its last change at Svix')
+    .option('--overwrite', 'also undo what was changed or deleted here')
     .action(withNode(async (context) => (await import('../import/import-svix.js')).importSvix(context)));
   for (const command of [group, svix]) withExamples(command, 'import svix --url http://127.0.0.1:8071 --dry-run');
 }

@@ -13,6 +13,7 @@ import {
   endpointSchema,
   type Headers,
   headersSchema,
+  importedSchema,
   messageSchema,
   secretSchema,
   transformationSchema,
@@ -251,6 +252,13 @@ async function retire(to: Destination, { application }: EndpointList, copy: Endp
   to.report.notice('removed', subject, 'It is disabled here.');
 }
 
+/** For what the node lacks. Bringing it back would send webhooks to someone who has asked for no more. */
+export async function isDeletedHere({ node, report, overwrites }: Destination, subject: Subject): Promise<boolean> {
+  if (overwrites || !(await node.get(`/imported/${subject.id}`, importedSchema)).imported) return false;
+  report.notice('deleted', subject, 'It is still at Svix.');
+  return true;
+}
+
 /** `isNew` says that the node has no such list yet. */
 export async function importEndpoints(to: Destination, list: EndpointList, isNew: boolean): Promise<void> {
   const { svix, application } = list;
@@ -260,16 +268,14 @@ export async function importEndpoints(to: Destination, list: EndpointList, isNew
   for (const copy of copies.values())
     if (copy.surehookId && !ids.has(copy.id)) await retire(to, list, copy, copy.surehookId);
   for (const endpoint of originals) {
-    await to.report.count(
-      application ? 'endpoints' : 'operational_endpoints',
-      { application, id: endpoint.id },
-      async () => {
-        const original = await readOriginal(list, endpoint);
-        const bring = (what: Original): Promise<Outcome> => new EndpointImport(to, list, what).run(copies.get(what.id));
-        return bring(original).catch((error) =>
-          refusesScript(error) ? bring(withoutScript(original)) : Promise.reject(error),
-        );
-      },
-    );
+    const subject = { application, id: endpoint.id };
+    await to.report.count(application ? 'endpoints' : 'operational_endpoints', subject, async () => {
+      if (!isNew && !copies.has(endpoint.id) && (await isDeletedHere(to, subject))) return 'unchanged';
+      const original = await readOriginal(list, endpoint);
+      const bring = (what: Original): Promise<Outcome> => new EndpointImport(to, list, what).run(copies.get(what.id));
+      return bring(original).catch((error) =>
+        refusesScript(error) ? bring(withoutScript(original)) : Promise.reject(error),
+      );
+    });
   }
 }

@@ -4,8 +4,8 @@ import { messageOf } from '../../common/errors.js';
 import type { Context } from '../context.js';
 import { badInput, EXIT, Failure } from '../failure.js';
 import { counted, note, Progress } from '../output.js';
-import { type Destination, importEndpoints } from './endpoint-import.js';
-import { type Outcome, Report } from './report.js';
+import { type Destination, importEndpoints, isDeletedHere } from './endpoint-import.js';
+import { type Outcome, Report, type Subject } from './report.js';
 import { type Application, applicationSchema, differences, eventTypeSchema } from './shapes.js';
 import { Refusal, type Source, SvixApi, unless } from './svix-api.js';
 
@@ -32,7 +32,12 @@ function organisationOf(token: string): string {
   return id;
 }
 
-/** Copies what a Svix has to a node. It keeps nothing between runs: each compares the two anew. */
+interface Versioned {
+  fields: object;
+  updatedAt?: string | null;
+}
+
+/** Copies what a Svix has to a node. Each run compares the two anew. */
 class SvixImport {
   private isHosted = true;
 
@@ -54,13 +59,24 @@ class SvixImport {
     await this.importApplications(applications, new Map(copies.map((copy) => [copy.id, copy])));
   }
 
+  /** True if the copy is the same, or differs by a change that was made here. */
+  private mayStay(copy: Versioned, original: Versioned, subject: Subject): boolean {
+    const changed = Object.keys(differences(copy.fields, original.fields));
+    if (changed.length === 0) return true;
+    const isNewerHere = Date.parse(copy.updatedAt ?? '') > Date.parse(original.updatedAt ?? '');
+    if (this.to.overwrites || !isNewerHere) return false;
+    this.to.report.notice('kept', subject, `It differs in: ${changed.join(', ')}.`);
+    return true;
+  }
+
   private async importEventTypes(): Promise<void> {
     const { node, report, isDryRun } = this.to;
-    const copies = new Map((await node.list(EVENT_TYPES, eventTypeSchema)).map(({ name, fields }) => [name, fields]));
-    for (const { name, fields } of await this.svix.list(EVENT_TYPES, eventTypeSchema)) {
+    const copies = new Map((await node.list(EVENT_TYPES, eventTypeSchema)).map((copy) => [copy.name, copy]));
+    for (const original of await this.svix.list(EVENT_TYPES, eventTypeSchema)) {
+      const { name, fields } = original;
       await report.count('event_types', { id: name }, async () => {
         const copy = copies.get(name);
-        if (copy && Object.keys(differences(copy, fields)).length === 0) return 'unchanged';
+        if (copy && this.mayStay(copy, original, { id: name })) return 'unchanged';
         if (!isDryRun) await node.send('PUT', `/event-type/${encodeURIComponent(name)}`, fields);
         return copy ? 'updated' : 'created';
       });
@@ -104,19 +120,20 @@ class SvixImport {
     for (const end of ends) if (end.status === 'rejected') throw end.reason;
   }
 
-  private async importApplication({ id, createdAt, fields }: Application, copy?: Application): Promise<void> {
+  private async importApplication(original: Application, copy?: Application): Promise<void> {
     const { svix, to } = this;
+    const { id, createdAt, fields } = original;
     const application = fields.uid ?? id;
+    const subject = { application: fields.uid ?? undefined, id };
     const save = async (): Promise<Outcome> => {
-      if (copy && Object.keys(differences(copy.fields, fields)).length === 0) return 'unchanged';
+      if (copy ? this.mayStay(copy, original, subject) : await isDeletedHere(to, subject)) return 'unchanged';
       if (to.isDryRun) return copy ? 'updated' : 'created';
       if (copy) await to.node.send('PATCH', `/app/${id}`, fields);
       else await to.node.create('/app', id, { ...fields, imported: { id, createdAt } }, applicationSchema);
       return copy ? 'updated' : 'created';
     };
-    const subject = { application: fields.uid ?? undefined, id };
     const outcome = await to.report.count('applications', subject, save, copy ? '' : 'With its endpoints: ');
-    if (!outcome && !copy) return;
+    if (!copy && outcome !== 'created') return;
     const path = `/app/${id}/endpoint`;
     const list = { svix, from: path, to: path, application, mayHaveTransformations: this.isHosted };
     await to.report.attempt(subject, () => importEndpoints(to, list, !copy), 'Its endpoints: ');

@@ -14,6 +14,7 @@ const HEADINGS = {
   failed: 'Not imported:',
   paused: 'Paused, until you supply what could not be copied and resume them:',
   kept: 'Changed here since their last change at Svix, and left alone (--overwrite takes what Svix has):',
+  deleted: 'Deleted here since an earlier import, and left out (--overwrite imports them again):',
   removed: 'No longer at Svix:',
   retrying: 'Messages that Svix is still retrying. They stay there, so let it run until they end:',
   rotation: 'Changed at Svix in the last day. If that was a new secret, the receiver must have it before you switch:',

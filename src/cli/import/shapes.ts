@@ -30,9 +30,10 @@ const common = {
 
 export const applicationSchema = z
   .object({ ...common, name: z.string() })
-  .transform(({ id, createdAt, name, uid = null, throttleRate, rateLimit, metadata }) => ({
+  .transform(({ id, createdAt, updatedAt, name, uid = null, throttleRate, rateLimit, metadata }) => ({
     id,
     createdAt,
+    updatedAt,
     fields: { name, uid, throttleRate: throttleRate || rateLimit || null, metadata },
   }));
 
@@ -71,11 +72,13 @@ export const eventTypeSchema = z
     featureFlag: text,
     featureFlags: names,
     groupName: text,
+    updatedAt: text,
   })
-  .transform(({ name, description, archived, deprecated, schemas, featureFlag, featureFlags, groupName = null }) => ({
+  .transform(({ name, updatedAt, description, schemas, featureFlag, featureFlags, ...given }) => ({
     name,
+    updatedAt,
     fields: {
-      ...{ description: description ?? '', archived, deprecated, groupName },
+      ...{ ...given, description: description ?? '', groupName: given.groupName ?? null },
       schemas: schemas && Object.keys(schemas).length > 0 ? schemas : null,
       featureFlags: featureFlags ?? (featureFlag ? [featureFlag] : null),
     },
@@ -85,6 +88,7 @@ export const secretSchema = z.object({ key: z.string() });
 /** `sensitive` names those whose values are not shown. */
 export const headersSchema = z.object({ headers: strings, sensitive: z.array(z.string()).default([]) });
 export const transformationSchema = z.object({ enabled: flag, code: text, variables: strings, updatedAt: text });
+export const importedSchema = z.object({ imported: z.boolean() });
 export const messageSchema = z.object({ id: z.string() });
 
 export type Application = z.output<typeof applicationSchema>;
