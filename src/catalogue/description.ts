@@ -104,8 +104,6 @@ export function documentTooLarge(message: string, max: number): Error {
 export function checkFields({ type, description, schema, examples, validate }: NamedType): void {
   const problem = eventTypeProblem(type);
   if (problem) throw invalid('type', problem);
-  if (type === 'export')
-    throw invalid('type', 'reserved_event_type', 'cannot be described, since GET /event-types/export is the export');
   if (description.length > MAX_DESCRIPTION_LENGTH) {
     const max = MAX_DESCRIPTION_LENGTH;
     throw invalid('description', 'too_long', `must be at most ${max} characters long`, { max });

@@ -63,6 +63,8 @@ function pathOf({ route, params }: MethodCall<unknown>): string {
   return route.path.replace(/\{(\w+)\}/g, (_, name: string) => {
     const value = params[name] as string;
     if (DOT_SEGMENT.test(value)) throw invalid(name, 'wrong_format', `cannot be "${value}" in a URL`);
+    // Its own path is that of `eventTypes.export`.
+    if (route.name === 'eventTypes.get' && value === 'export') return '~export';
     return encodeURIComponent(value);
   });
 }

@@ -64,7 +64,6 @@ export const REFUSAL_VALUES = {
   // The catalogue of event types
   unknown_event_type: ['type', 'nearest'],
   archived_event_type: ['type', 'nearest'],
-  reserved_event_type: [],
   built_in_event_type: [],
   no_example: ['type'],
   catalogue_full: ['max', 'mib'],

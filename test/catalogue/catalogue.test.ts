@@ -102,11 +102,20 @@ describe.each(STORES)('the catalogue on %s', (store) => {
   });
 });
 
+test('a type can be named export', async () => {
+  const node = await startNode('sqlite');
+  const { eventTypes } = createClient({ url: node.url, apiKey: node.key });
+  await eventTypes.put('export', { description: 'Goods went out' });
+  expect(await eventTypes.get('export')).toMatchObject({ type: 'export', description: 'Goods went out' });
+  expect(await eventTypes.export()).toMatchObject({ webhooks: { export: {} } });
+  await eventTypes.delete('export');
+  await expect(eventTypes.get('export')).rejects.toMatchObject({ status: 404 });
+});
+
 test('a bad description is refused with its place, and large ones make short pages', async () => {
   const node = await startNode('sqlite');
   const put = (fields: object, type = 'a') =>
     refusalOf(node, 'PUT', `/event-types/${type}`, { description: '', ...fields });
-  expect(await put({}, 'export')).toBe('400 reserved_event_type type');
   expect(await put({}, 'a%20b')).toBe('400 invalid_event_type type');
   expect(await put({ description: undefined })).toBe('400 required description');
   expect(await put({ description: 'a\0' })).toBe('400 forbidden_character description');

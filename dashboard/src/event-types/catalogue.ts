@@ -21,7 +21,8 @@ export type TypeFields = Pick<
 /** Null if nobody has described it. */
 export async function readType(api: Client, type: string): Promise<Described | null> {
   try {
-    const answer = await api.getText(typePath(type));
+    // The path of the type `export` is that of the export.
+    const answer = await api.getText(typePath(type === 'export' ? '~export' : type));
     const kept = parseKeeping<EventType & { schema: string; examples: string }>(answer, 'schema', 'examples');
     const examples = partsOf(kept.examples).map(([, text]) => text);
     return { ...kept, schema: kept.schema === 'null' ? null : kept.schema, examples };

@@ -77,13 +77,14 @@ export const eventTypeOperations = {
     ...ONE_TYPE,
     method: 'GET',
     summary: "Read an event type's description",
+    description: 'The type `export` is read as `~export`, since its own path is that of the export.',
     permission: 'read',
     // One catalogue serves all tenants.
     confine: () => undefined,
     input: noInput,
     output: eventTypeViewSchema,
     async run({ services, caller, params }) {
-      const type = await services.catalogue.find(params.type as string);
+      const type = await services.catalogue.find(params.type === '~export' ? 'export' : (params.type as string));
       return eventTypeView(found(type && isHiddenFrom(caller, type) ? undefined : type, 'event type'));
     },
   }),
