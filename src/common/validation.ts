@@ -34,6 +34,8 @@ function describeIssue(issue: Issue): Problem | undefined {
   switch (issue.code) {
     case 'invalid_type':
       return issue.input === undefined ? problem('required', 'is required') : wrongType(issue.expected);
+    case 'invalid_union':
+      return issue.input === undefined ? problem('required', 'is required') : undefined;
     case 'invalid_value':
       return problem('not_one_of', `must be one of: ${issue.values.join(', ')}`, { allowed: issue.values.map(String) });
     case 'too_small':

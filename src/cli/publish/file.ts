@@ -50,7 +50,7 @@ async function plan({ client, fields }: Context, file: InputFile): Promise<Run &
   }
   // The same file, untouched, is the same run. One that has been written anew is a new one.
   const ownId = again ? randomBytes(8).toString('hex') : file.modifiedMs.toString(36) + checksum.toString(36);
-  const batchesAtOnce = await chooseBatchesAtOnce(client, summary);
+  const batchesAtOnce = fields.dry_run ? 1 : await chooseBatchesAtOnce(client, summary);
   return { id: resumed?.id ?? ownId, firstLine, tenant, batchesAtOnce, events: events - skipped };
 }
 
