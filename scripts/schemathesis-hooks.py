@@ -41,6 +41,8 @@ def with_own_addresses(body):
 
 
 def existing(path, name, generated):
+    if path.endswith(("/pull", "/ack", "/rotate-pull-token")):
+        return GIVEN["pulled"]
     before = path.split("/{" + name + "}")[0]
     return next((value for end, value in GIVEN["paths"].items() if before.endswith(end)), generated)
 
@@ -48,10 +50,16 @@ def existing(path, name, generated):
 @schemathesis.hook
 def before_call(context, case, kwargs):
     # The last step before sending, so it covers the cases of every phase.
-    is_led = case.method != "DELETE" and chance.random() < 0.7
+    is_led = chance.random() < 0.7
     body = as_object(case.body)
     if body is not None:
-        case.body = with_own_addresses(replacing(body, GIVEN["fields"] if is_led else {}))
+        # A pull may otherwise wait for a minute.
+        case.body = with_own_addresses(replacing(body, {"wait_ms": 0, **(GIVEN["fields"] if is_led else {})}))
     if is_led and case.path_parameters:
         path = case.operation.path
         case.path_parameters = {name: existing(path, name, value) for name, value in case.path_parameters.items()}
+    if case.method == "DELETE" and case.path_parameters:
+        # Later requests need those things.
+        last = case.operation.path.rsplit("{", 1)[1].split("}")[0]
+        if case.path_parameters.get(last) in GIVEN["paths"].values():
+            case.path_parameters = {**case.path_parameters, last: "missing"}

@@ -90,11 +90,12 @@ async function createFixtures() {
     msg: (await svix.message.create(app.id, { eventType: 'order.paid', payload: {} })).id,
   };
   const fields = { contract_ids, delivery_id: delivery.id, asset_code: 'XLM', eventType: 'order.paid' };
-  return { urls, destinations: destinationsAt(urls.url), paths, fields };
+  const pulled = await surehook.endpoints.create({ destination: { type: 'pull' } });
+  return { urls, destinations: destinationsAt(urls.url), paths, fields, pulled: pulled.id };
 }
 
 async function check(document) {
-  const options = ['--header', `Authorization: Bearer ${apiKey}`, '--checks', CHECKS.join(), '--request-timeout', '20'];
+  const options = ['--header', `Authorization: Bearer ${apiKey}`, '--checks', CHECKS.join(), '--request-timeout', '70'];
   const run = spawn(
     'schemathesis',
     ['run', surehook.url + document, '--url', surehook.url, ...options, ...process.argv.slice(2)],

@@ -50,15 +50,13 @@ export function jsonContent(schema: JsonSchema): { 'application/json': { schema:
   return { 'application/json': { schema } };
 }
 
-const YAML_CONTENT = { 'application/yaml': { schema: { type: 'string' } } };
-
 const ERRORS = {
   400: ['invalid_request', 'The input is wrong. The message names the field and the mend.'],
   401: ['unauthorized', 'The key is missing, wrong, revoked or expired.'],
   403: ['forbidden', 'The key may not use this action, field or tenant.'],
   404: ['not_found', "No such thing, or it is another tenant's."],
   409: ['conflict', 'The present state forbids this.'],
-  413: ['too_large', 'The request is too large.'],
+  413: ['too_large', 'The body, or the URL and headers, are too large.'],
   429: ['too_many_requests', 'The caller has used up its share of the node for now. Nothing was done.'],
   503: ['unavailable', 'The node is overloaded or has lost its database.'],
 } as const satisfies Record<number, [ErrorCode, string]>;
@@ -85,11 +83,9 @@ const errorSchema = z
   .meta({ id: 'ErrorBody' });
 
 function errorStatusesOf({ method, path, raw }: AnyOperation): ErrorStatus[] {
-  const hasBody = method !== 'GET' && method !== 'DELETE';
-  const statuses: ErrorStatus[] = [400, 401, 403, 429, 503];
-  if (path.includes(':') || (hasBody && !raw)) statuses.push(404);
-  if (method !== 'GET') statuses.push(409);
-  if (hasBody) statuses.push(413);
+  const statuses: ErrorStatus[] = [400, 401, 403, 413, 429, 503];
+  if (path.includes(':') || !raw) statuses.push(404);
+  if (path.includes(':') || method !== 'GET') statuses.push(409);
   return statuses;
 }
 
@@ -252,6 +248,7 @@ function describeInput({ method, path, input, permission }: AnyOperation, schema
 function describeOperation(name: string, definition: AnyOperation, schemas: Schemas): object {
   const { summary, status = 200, output, answersYaml } = definition;
   const content = status === 204 ? undefined : jsonContent(schemas.convert(output, 'output'));
+  const asYaml = answersYaml && { 'application/yaml': content?.['application/json'] };
   return {
     operationId: name,
     tags: [name.split('.')[0]],
@@ -259,7 +256,7 @@ function describeOperation(name: string, definition: AnyOperation, schemas: Sche
     description: descriptionOf(definition),
     ...describeInput(definition, schemas),
     responses: {
-      [status]: { description: STATUS_CODES[status], content: answersYaml ? { ...content, ...YAML_CONTENT } : content },
+      [status]: { description: STATUS_CODES[status], content: content && { ...content, ...asYaml } },
       ...referToErrors(errorStatusesOf(definition)),
     },
   };

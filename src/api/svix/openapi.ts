@@ -48,6 +48,7 @@ function describe(name: string, definition: SvixRoute, schemas: Schemas): object
     requestBody: body && { required: true, content: jsonContent(schemas.convert(body, 'input')) },
     responses: {
       ...Object.fromEntries(statuses.map((code) => [code, { description: STATUS_CODES[code], content }])),
+      413: { description: "Too large. For the URL and headers, the refusal has the shape of Surehook's own API." },
       422: { description: 'A field is wrong.', content: answer(validationErrorSchema) },
       default: { description: 'Any other refusal.', content: answer(errorSchema) },
     },
