@@ -142,7 +142,8 @@ export class Meter {
 
   constructor(private readonly clock: Clock) {
     const perf = { now: () => clock.monotonic() };
-    this.reportedTypes = new LRUCache({ max: 20_000, ttl: HOUR, ttlResolution: 0, perf });
+    // With `max` it would take all its memory at once.
+    this.reportedTypes = new LRUCache({ maxSize: 20_000, sizeCalculation: () => 1, ttl: HOUR, ttlResolution: 0, perf });
   }
 
   /** For changes to deliveries that are not part of a `Commit`. */

@@ -82,7 +82,7 @@ export async function readFresh(session: Session, endpoint: Key, except: Key[], 
  * `inIndexOrder`, since a lane with a long backlog comes here once and then uses `readFresh`.
  */
 export async function readFirstFresh(session: Session, endpoints: Key[], limit: number): Promise<PendingRow[]> {
-  const first = sql`${isStateByEndpoint(State.fresh)} order by event nulls first limit ${limit}`;
+  const first = sql`${isStateByEndpoint(State.fresh)} order by event nulls first limit cast(${limit} as bigint)`;
   const chosen =
     session.dialect === 'postgres'
       ? sql`(select d.* from unnest(${endpoints}::bigint[]) as lane (key),
@@ -179,7 +179,7 @@ export interface LineRow {
 
 /** The first `limit` pending deliveries of each of these ordering keys, key by key and in order. */
 export function readLineStarts(session: Session, endpoint: Key, lines: string[], limit: number): Promise<LineRow[]> {
-  const first = sql`where endpoint = ${endpoint} and line = wanted.value order by place limit ${limit}`;
+  const first = sql`where endpoint = ${endpoint} and line = wanted.value order by place limit cast(${limit} as bigint)`;
   const chosen =
     session.dialect === 'postgres'
       ? sql`(select d.* from unnest(${lines}::text[]) as wanted (value),

@@ -4,6 +4,7 @@ import {
   DummyDriver,
   type Expression,
   Kysely,
+  type LimitNode,
   PostgresAdapter,
   PostgresIntrospector,
   PostgresQueryCompiler,
@@ -28,6 +29,12 @@ class PrefixingSqliteCompiler extends SqliteQueryCompiler {
   protected override visitSchemableIdentifier(node: SchemableIdentifierNode): void {
     if (node.schema) this.append(tableName('sqlite', node.identifier.name));
     else super.visitSchemableIdentifier(node);
+  }
+
+  /** SQLite compiles a statement anew each time it is run, if its limit is a bare parameter. */
+  protected override visitLimit(node: LimitNode): void {
+    this.append('limit +');
+    this.visitNode(node.limit);
   }
 
   protected override visitSelectModifier(node: SelectModifierNode): void {
