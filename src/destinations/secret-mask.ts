@@ -48,8 +48,14 @@ export class SecretMask {
   private readonly secrets: { start: string; wholes: string[] }[];
   private readonly shortest: number;
   private readonly masksAll: boolean;
+  private readonly masksWords: boolean;
 
-  constructor(secrets: string[]) {
+  /**
+   * With `masksWords`, a word that holds a short secret is masked too. All of it is, or the letters that are missing from
+   * a well-known message would give the secret away.
+   */
+  constructor(secrets: string[], { masksWords = false } = {}) {
+    this.masksWords = masksWords;
     const distinct = [...new Set(secrets)];
     const isTooLong = distinct.reduce((sum, { length }) => sum + length, 0) > MOST_CHARACTERS;
     // A receiver may undo what looks like an escape in the secret itself.
@@ -105,6 +111,11 @@ export class SecretMask {
         end = at + lengthQuoted(text, at, wholes);
         const isInWord = LETTER_OR_DIGIT.test(text.charAt(at - 1) + text.charAt(end));
         if (start.length >= DISTINCT_LENGTH || !isInWord) yield [at, end];
+        else if (this.masksWords) {
+          while (LETTER_OR_DIGIT.test(text.charAt(at - 1))) at--;
+          while (LETTER_OR_DIGIT.test(text.charAt(end))) end++;
+          yield [at, end];
+        }
       }
     }
   }

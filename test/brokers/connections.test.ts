@@ -57,26 +57,37 @@ describe('a broker that misbehaves', () => {
       .reverse()
       .subarray(4 - bytes);
   const text = (lengthBytes: number, value: string) => [int(lengthBytes, value.length), Buffer.from(value)];
-  const fakeKafka = (answer: (request: Buffer) => Buffer[]) =>
+  const fakeKafka = (answer: (request: Buffer, port: number) => Buffer[] | Promise<Buffer[]>) =>
     listen((socket) =>
-      onFrames(socket, KAFKA, (request) => {
-        const body = Buffer.concat([request.subarray(8, 12), ...answer(request)]);
+      onFrames(socket, KAFKA, async (request) => {
+        const body = Buffer.concat([request.subarray(8, 12), ...(await answer(request, socket.localPort as number))]);
         socket.write(Buffer.concat([int(4, body.length), body]));
       }),
     );
-  const loggingIn = (answer: (request: string) => [error: number, reason: string, text: string]) =>
-    fakeKafka((request) => {
+  type Login = [error: number, reason: string, text: string];
+  const loggingIn = (answer: (request: string) => Login | Promise<Login>) =>
+    fakeKafka(async (request) => {
       if (request.readInt16BE(4) === 17) return [int(2, 0), int(4, 0)];
-      const [error, reason, said] = answer(request.toString());
+      const [error, reason, said] = await answer(request.toString());
       return [int(2, error), ...text(2, reason), ...text(4, said), Buffer.alloc(8)];
     });
+  /** The topic has a partition on each of so many brokers, which are all at this port. */
+  const layoutOf = (brokers: number, port: number) => {
+    const each = (entry: (id: number) => Buffer[]) => [int(4, brokers), ...[...Array(brokers).keys()].flatMap(entry)];
+    return [
+      int(4, 0),
+      ...each((id) => [int(4, id), ...text(2, '127.0.0.1'), int(4, port), int(2, -1)]),
+      ...[int(2, -1), int(4, 0), int(4, 1), int(2, 0), ...text(2, 't'), int(1, 0)],
+      ...each((id) => [int(2, 0), int(4, id), int(4, id), int(4, 0), int(4, 0)]),
+    ];
+  };
   const withLogin = (mechanism: string) => (port: number) => ({
     ...kafkaAt(port),
     sasl: { mechanism, username: 'user', password: PASSWORD },
   });
   const challenge =
     (rounds: number) =>
-    (request: string): [number, string, string] => [
+    (request: string): Login => [
       0,
       '',
       request.includes(',p=') ? 'v=AAAA' : `r=${request.split('r=').at(-1)}x,s=AAAA,i=${rounds}`,
@@ -104,6 +115,17 @@ describe('a broker that misbehaves', () => {
       () => fakeRabbit((socket) => socket.write(closing(`\0${PASSWORD}\n`))),
       /: \*{8}$/,
     ],
+    'AMQP: a short password in a word': [
+      (port) => ({ type: 'rabbitmq', url: `amqp://user:hunt@127.0.0.1:${port}` }),
+      () => fakeRabbit((socket) => socket.write(closing('no userhunt7 here'))),
+      /: no \*{8} here$/,
+    ],
+    'Kafka: a short password in a word': [
+      (port) => ({ ...kafkaAt(port), sasl: { mechanism: 'plain', username: 'user', password: 'hunt' } }),
+      () => loggingIn(() => [58, 'Not userhunt', '']),
+      /: Not \*{8}$/,
+    ],
+    'Kafka: too many leaders': [kafkaAt, () => fakeKafka((_, port) => layoutOf(1001, port)), NONSENSE],
     'Kafka: silence': [kafkaAt, silent, /^Timeout after 1000 ms while waiting/],
     'Kafka: a frame of 2 GiB': [kafkaAt, saying(int(4, 2 ** 31 - 1)), NONSENSE],
     'Kafka: a list of 2 billion': [
@@ -132,6 +154,69 @@ describe('a broker that misbehaves', () => {
     };
     await Promise.all(Object.entries(FAULTS).map(check));
   });
+
+  test('a slow broker that never leads costs attempts', async () => {
+    const node = await startNode('sqlite');
+    const notLeader = [int(4, 1), ...text(2, 't'), int(4, 1), int(4, 0), int(2, 6), Buffer.alloc(28)];
+    const broker = await fakeKafka((request, port) =>
+      request.readInt16BE(4) === 3 ? layoutOf(1, port) : systemClock.sleep(1100).then(() => notLeader),
+    );
+    const endpoint = await createEndpoint(node, kafkaAt(broker.port), { retry: { max_attempts: 1 } });
+    await endpoint.publish(1);
+    expect((await endpoint.deliveries('dead_letter', 1))[0].last_error).toMatch('NOT_LEADER');
+  });
+
+  test("one tenant's many logins do not go before another's", async () => {
+    const node = await startNode('sqlite');
+    const answers: (() => void)[] = [];
+    const proofs: string[] = [];
+    const start = (name: string) =>
+      loggingIn(async (request) => {
+        if (request.includes(',p=')) proofs.push(name);
+        else await new Promise<void>((answer) => answers.push(answer));
+        return challenge(16_384)(request);
+      });
+    const logIn = async (tenant: string, count: number, total: number) => {
+      const destination = withLogin('scram-sha-512')((await start(tenant)).port);
+      for (let n = 0; n < count; n++) await node.createEndpoint({ tenant, destination, retry: { max_attempts: 1 } });
+      await node.publish({ tenant });
+      await expect.poll(() => answers.length).toBe(total);
+    };
+    await logIn('greedy', 30, 30);
+    await logIn('other', 1, 31);
+    for (const answer of answers) answer();
+    await expect.poll(() => proofs.length).toBe(31);
+    expect(proofs.indexOf('other')).toBeLessThan(10);
+  });
+
+  test.each(['RabbitMQ', 'Kafka'])(
+    '%s: one dropped connection does not open the circuit, and the next does',
+    async (kind) => {
+      const node = await startNode('sqlite');
+      const isKafka = kind === 'Kafka';
+      // It drops a connection once all of a wave is under way.
+      const broker: Awaited<ReturnType<typeof listen>> = await (isKafka
+        ? fakeKafka((request, port) => {
+            if (request.readInt16BE(4) === 3) return layoutOf(1, port);
+            for (const socket of broker.sockets) socket.destroy();
+            return [];
+          })
+        : fakeRabbit((socket, tag) => tag === 20 && socket.destroy()));
+      const retry = { base_ms: 86_400_000, max_delay_ms: 86_400_000 };
+      const destination = (isKafka ? kafkaAt : rabbitAt)(broker.port);
+      const endpoint = await createEndpoint(node, destination, { retry, max_concurrency: 100 });
+      const failWave = async (total: number) => {
+        await endpoint.publish(20);
+        await expect
+          .poll(() => node.all(`${endpoint.path}/deliveries`))
+          .toMatchObject(Array(total).fill({ attempt_count: 1 }));
+      };
+      await failWave(20);
+      await expect.poll(() => node.get(endpoint.path)).toMatchObject({ health: 'failing', circuit: 'closed' });
+      await failWave(40);
+      await expect.poll(async () => (await node.get(endpoint.path)).circuit).not.toBe('closed');
+    },
+  );
 
   test('any bytes in place of metadata are read or refused', () => {
     const word = fc.constantFrom(-7, -1, 0, 1, 2, 2 ** 31 - 1);

@@ -5,9 +5,10 @@ import { systemClock } from '../../src/common/clock.js';
 import { systemNetwork } from '../../src/destinations/network/network.js';
 import { keepsEveryPromise } from '../destinations/promises.js';
 import { type Behaviour, offer, type Subject } from '../destinations/subjects.js';
+import { startProxy } from '../destinations/support.js';
 import type { Json } from '../support/api.js';
-import { STORES, startNode } from '../support/node.js';
-import { freePort, isInstalled, KAFKA_LOGIN, type Kafka, startKafka } from '../support/servers.js';
+import { STORES, startNode, temporaryFolder } from '../support/node.js';
+import { createCertificate, freePort, isInstalled, KAFKA_LOGIN, type Kafka, startKafka } from '../support/servers.js';
 import { createEndpoint, type Edits, KAFKA, listen, pemOf, startTap } from './support.js';
 
 const isProduce = (request: Buffer) => request.readInt16BE(4) === 0;
@@ -163,8 +164,9 @@ describe.skipIf(!isInstalled('java') || !isInstalled('maven'))('Kafka', () => {
     const node = await startNode('sqlite');
     const topic = await createTopic();
     const compacted = await createTopic({ settings: { 'cleanup.policy': 'compact' } });
-    const [{ plain, sasl: open, secure }] = cluster.ports;
-    const { ca } = pemOf(cluster.certificate);
+    const [{ plain, sasl: open, secure, mutual }] = cluster.ports;
+    const { ca, cert, key } = pemOf(cluster.certificate);
+    const stranger = pemOf(await createCertificate(temporaryFolder()));
     const silent = await listen(() => {});
     const others = [await freePort(), silent.port, plain].map((port) => `127.0.0.1:${port}`);
     const cases: [destination: object, error: RegExp | null, more?: object][] = [
@@ -175,6 +177,10 @@ describe.skipIf(!isInstalled('java') || !isInstalled('maven'))('Kafka', () => {
           /refused the credentials: Authentication failed/,
         ],
       ]),
+      [to(topic, open, { sasl: { ...sasl, mechanism: 'SCRAM-SHA-256' } }), null],
+      [to(topic, mutual, { tls: true }), null, { tls: { ca, cert, key } }],
+      [to(topic, mutual, { tls: true }), /asks for a TLS client certificate/, { tls: { ca } }],
+      [to(topic, mutual, { tls: true }), /refused the TLS client certificate/, { tls: { ...stranger, ca } }],
       [to(topic, plain, { brokers: others }), null, { timeout_ms: 5000 }],
       [to(topic, secure, { tls: true, sasl }), /not signed by a trusted authority/],
       [to(topic, secure, { sasl }), /Check the port.*TLS/],
@@ -206,6 +212,33 @@ describe.skipIf(!isInstalled('java') || !isInstalled('maven'))('Kafka', () => {
     await endpoint.publish(5);
     expect((await endpoint.deliveries('delivered', 10)).map((one) => one.attempt_count)).toEqual(Array(10).fill(1));
     expect(await cluster.read(topic)).toHaveLength(10);
+  });
+
+  test('a leader that has stopped costs no attempt, once another leads', async () => {
+    const node = await startNode('sqlite');
+    const topic = await createTopic({ copies: 2 });
+    const taps = await tapAll('plain');
+    const brokers = taps.map(({ port }) => `127.0.0.1:${port}`);
+    const endpoint = await createEndpoint(node, { ...to(topic), brokers });
+    await endpoint.publish(5);
+    await endpoint.deliveries('delivered', 5);
+    // The first is asked for the layout, and the other is called only if it leads.
+    const leader = taps[taps[1].accepted > 0 ? 1 : 0];
+    leader.stop();
+    await Promise.all([cluster.moveLeader(topic), systemClock.sleep(1100)]);
+    await endpoint.publish(5);
+    expect((await endpoint.deliveries('delivered', 10)).map((one) => one.attempt_count)).toEqual(Array(10).fill(1));
+  });
+
+  test('every broker is reached through the egress proxy', async () => {
+    const proxy = await startProxy();
+    const node = await startNode('sqlite', { egressProxy: proxy.origin });
+    const topic = await createTopic({ partitions: 2 });
+    const destination = to(topic, cluster.ports[0].mutual, { tls: true });
+    const endpoint = await createEndpoint(node, destination, { tls: pemOf(cluster.certificate) });
+    await endpoint.publish(20, (n) => ({ ordering_key: `key ${n}` }));
+    await endpoint.deliveries('delivered', 20);
+    expect(proxy.tunnels.map(({ target }) => target)).toEqual(cluster.ports.map(({ mutual }) => `127.0.0.1:${mutual}`));
   });
 
   test('an answer that is lost is a failed attempt, and nothing is sent again unseen', async () => {

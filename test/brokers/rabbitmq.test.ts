@@ -5,6 +5,7 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { verify } from '../../src/client/index.js';
 import { keepsEveryPromise } from '../destinations/promises.js';
 import { type Behaviour, offer, type Subject } from '../destinations/subjects.js';
+import { startProxy } from '../destinations/support.js';
 import type { Json } from '../support/api.js';
 import { createStore, STORES, spawnNode, startNode } from '../support/node.js';
 import { isInstalled, RABBITMQ_LOGIN, type RabbitMq, startRabbitMq } from '../support/servers.js';
@@ -85,14 +86,14 @@ describe.skipIf(!isInstalled('rabbitmq'))('RabbitMQ', () => {
   test('a message is persistent, signed and routed by its type, and one that no queue takes is not delivered', async () => {
     const node = await startNode('sqlite');
     const queue = await createQueue();
-    await channel.bindQueue(queue, 'amq.topic', 'shop.order.*');
-    const endpoint = await createEndpoint(node, { ...to('shop.{type}'), exchange: 'amq.topic' });
+    await channel.bindQueue(queue, 'amq.topic', 'shop.order.#');
+    const endpoint = await createEndpoint(node, { ...to('shop.{type}.{id}'), exchange: 'amq.topic' });
     expect(endpoint).toMatchObject({ url: `amqp://127.0.0.1:${broker.port}/`, destination: { url: '********' } });
     const types = ['order.created', 'user.created', 'x'.repeat(255)];
-    const [{ id }] = await endpoint.publish(3, (n) => ({ type: types[n], data: 'é'.repeat(100_000) }));
+    const [{ id }, other] = await endpoint.publish(3, (n) => ({ type: types[n], data: 'é'.repeat(100_000) }));
     await endpoint.deliveries('delivered', 1);
     const [{ fields, properties, content }, ...others] = await drain(queue);
-    expect([fields.routingKey, others]).toEqual(['shop.order.created', []]);
+    expect([fields.routingKey, others]).toEqual([`shop.order.created.${id}`, []]);
     expect(properties).toMatchObject({
       deliveryMode: 2,
       messageId: id,
@@ -104,7 +105,7 @@ describe.skipIf(!isInstalled('rabbitmq'))('RabbitMQ', () => {
       { last_error: expect.stringMatching('routing key has over 255') },
     ]);
     const unrouted = async () => (await node.get(`${endpoint.path}/deliveries`)).data[1].last_error;
-    await expect.poll(unrouted).toBe('No queue is bound for the routing key "shop.user.created"');
+    await expect.poll(unrouted).toBe(`No queue is bound for the routing key "shop.user.created.${other.id}"`);
   });
 
   test('a message over the limit is a dead letter at once, and costs those beside it no attempt', async () => {
@@ -141,6 +142,18 @@ describe.skipIf(!isInstalled('rabbitmq'))('RabbitMQ', () => {
       const endpoint = await createEndpoint(node, destination, { tls });
       expect.soft(await endpoint.test()).toEqual(error && expect.stringMatching(error));
     }
+  });
+
+  test('it is reached through the egress proxy, with TLS and without', async () => {
+    const proxy = await startProxy();
+    const node = await startNode('sqlite', { egressProxy: proxy.origin });
+    const queue = await createQueue();
+    const plain = await createEndpoint(node, to(queue));
+    const secure = await createEndpoint(node, to(queue, broker.tlsUrl), { tls: pemOf(broker.certificate) });
+    expect([await plain.test(), await secure.test()]).toEqual([null, null]);
+    expect(proxy.tunnels.map(({ target }) => target)).toEqual(
+      [broker.url, broker.tlsUrl].map((url) => new URL(url).host),
+    );
   });
 
   test('a broker that is short of memory is named, and gets the messages later', async () => {

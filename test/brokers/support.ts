@@ -14,11 +14,12 @@ export async function listen(accept: (socket: Socket) => void) {
     accept(socket);
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
-  onTestFinished(() => {
+  const stop = () => {
     server.close();
     for (const socket of sockets) socket.destroy();
-  });
-  const found = { port: (server.address() as AddressInfo).port, sockets, accepted: 0 };
+  };
+  onTestFinished(stop);
+  const found = { port: (server.address() as AddressInfo).port, sockets, accepted: 0, stop };
   return found;
 }
 

@@ -1,7 +1,9 @@
 import { once } from 'node:events';
-import { createServer as createHttpServer, type RequestListener } from 'node:http';
-import { type AddressInfo, createServer, type Server, type Socket } from 'node:net';
+import { createServer as createHttpServer, type IncomingHttpHeaders, type RequestListener } from 'node:http';
+import { createServer as createHttpsServer } from 'node:https';
+import { type AddressInfo, connect, createServer, type Server, type Socket } from 'node:net';
 import { networkInterfaces } from 'node:os';
+import { pipeline } from 'node:stream';
 import { onTestFinished } from 'vitest';
 import { systemClock } from '../../src/common/clock.js';
 import { type Answer, type OutboundRequest, Sender, type SenderOptions } from '../../src/destinations/http/sender.js';
@@ -78,4 +80,18 @@ export function createSender(guardOptions: Partial<AddressGuardOptions> = {}, op
       ),
     );
   return { sender, post };
+}
+
+/** An egress proxy, which tunnels to loopback alone. */
+export async function startProxy(manner: 'tunnel' | 'refuse' | 'hang' = 'tunnel', identity?: object) {
+  const tunnels: { target?: string; headers: IncomingHttpHeaders }[] = [];
+  const server = identity ? createHttpsServer(identity) : createHttpServer();
+  server.on('connect', ({ url, headers }, socket) => {
+    tunnels.push({ target: url, headers });
+    if (manner === 'refuse') return socket.end('HTTP/1.1 407 Who\r\n\r\n');
+    if (manner === 'hang' || url?.startsWith('127.0.0.2:')) return socket.on('end', () => socket.end()).resume();
+    socket.write('HTTP/1.1 200 Connected\r\n\r\n');
+    pipeline(socket, connect(Number(url?.split(':')[1]), '127.0.0.1'), socket, () => undefined);
+  });
+  return Object.assign(await listen(server), { tunnels });
 }

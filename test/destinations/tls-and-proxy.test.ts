@@ -1,17 +1,15 @@
 import { execFile } from 'node:child_process';
 import { mkdtemp, readFile, rm } from 'node:fs/promises';
-import { createServer as createHttpServer, type IncomingHttpHeaders } from 'node:http';
+import { createServer as createHttpServer } from 'node:http';
 import { createServer as createHttpsServer } from 'node:https';
-import { connect } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { pipeline } from 'node:stream';
 import { createServer as createTlsServer, type TLSSocket } from 'node:tls';
 import { promisify } from 'node:util';
 import { beforeAll, expect, test } from 'vitest';
 import type { Answer } from '../../src/destinations/http/sender.js';
 import { createCertificate, freePort } from '../support/servers.js';
-import { createSender, httpReceiver, listen } from './support.js';
+import { createSender, httpReceiver, listen, startProxy } from './support.js';
 
 let caFile: string;
 let identity: { cert: Buffer; key: Buffer };
@@ -54,19 +52,6 @@ function httpsReceiver(connection = 'keep-alive') {
       response.end(`${socket.servername} ${socket.isSessionReused() ? 'resumed' : 'new'}`);
     }),
   );
-}
-
-async function startProxy(manner: 'tunnel' | 'refuse' | 'hang' = 'tunnel', secure = false) {
-  const tunnels: { target?: string; headers: IncomingHttpHeaders }[] = [];
-  const server = secure ? createHttpsServer(identity) : createHttpServer();
-  server.on('connect', ({ url, headers }, socket) => {
-    tunnels.push({ target: url, headers });
-    if (manner === 'refuse') return socket.end('HTTP/1.1 407 Who\r\n\r\n');
-    if (manner === 'hang' || url?.startsWith('127.0.0.2:')) return socket.on('end', () => socket.end()).resume();
-    socket.write('HTTP/1.1 200 Connected\r\n\r\n');
-    pipeline(socket, connect(Number(url?.split(':')[1]), '127.0.0.1'), socket, () => undefined);
-  });
-  return Object.assign(await listen(server), { tunnels });
 }
 
 test('trusts a private authority, sends the name and resumes the session', async () => {
@@ -155,7 +140,7 @@ test.each(['http', 'https'])('tunnels through an %s proxy to the checked address
   const [secure, plain, proxy] = await Promise.all([
     httpsReceiver(),
     httpReceiver(),
-    startProxy('tunnel', scheme === 'https'),
+    startProxy('tunnel', scheme === 'https' ? identity : undefined),
   ]);
   const origins = [`https://shop.test:${secure.port}`, `http://shop.test:${plain.port}`];
   const host = scheme === 'https' ? 'localhost' : '127.0.0.1';

@@ -461,7 +461,7 @@ export interface components {
                 url: string;
                 /** @description It must exist. Without it, the routing key names a queue. */
                 exchange?: string;
-                /** @description A template. `{type}` unless given. */
+                /** @description A template with `{type}` or `{id}`. `{type}` unless given. */
                 routing_key?: string;
             } | {
                 type: "kafka";
@@ -1547,7 +1547,7 @@ interface Shared {
             url: string;
             /** @description It must exist. Without it, the routing key names a queue. */
             exchange?: string;
-            /** @description A template. `{type}` unless given. */
+            /** @description A template with `{type}` or `{id}`. `{type}` unless given. */
             routing_key?: string;
         } | {
             type: "kafka";

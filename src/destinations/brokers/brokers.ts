@@ -1,9 +1,9 @@
 // What all of a node's RabbitMQ and Kafka endpoints have in common: a bound on connections, and attempts with a deadline.
-import { hash } from 'node:crypto';
 import type { Duplex } from 'node:stream';
 import { type Clock, SECOND, type Timer } from '../../common/clock.js';
+import { Limiter } from '../../common/flow/queues.js';
 import { SharedLimit } from '../../common/flow/sharing.js';
-import { explainTlsFailure, secureContextOf } from '../credentials/credentials.js';
+import { type CredentialedSenders, explainTlsFailure } from '../credentials/credentials.js';
 import { type ClientTls, NO_RECEIPT, type OnOutcome, type Outcome } from '../destination.js';
 import { type FailureCode, type FailureValues, failureText } from '../failure-codes.js';
 import type { Connector, Identity } from '../http/connector.js';
@@ -53,6 +53,7 @@ export class BrokerConnection {
     private readonly connector: Connector,
     private readonly clock: Clock,
     private readonly tls: ClientTls | null,
+    private readonly identity: () => Identity,
   ) {}
 
   get isIdle(): boolean {
@@ -109,11 +110,6 @@ export class BrokerConnection {
     this.closing.abort(this.explain(failureOf(error)));
   }
 
-  private identity(): Identity {
-    const name = `broker ${hash('sha256', JSON.stringify(this.tls), 'base64')}`;
-    return { name, secureContext: this.tls ? secureContextOf(this.tls) : undefined };
-  }
-
   private finish(): void {
     this.isRetired = true;
     if (!this.sayGoodbye) {
@@ -136,7 +132,15 @@ export class BrokerConnection {
   }
 }
 
+interface Caller {
+  tenant: string;
+  tls: ClientTls | null;
+  credentialed: CredentialedSenders;
+}
+
 export class Brokers {
+  /** A SCRAM login takes one of Node's four threads for up to 10 ms, so they go one at a time, and tenants take turns. */
+  readonly logins = new Limiter(1);
   private readonly sockets: SharedLimit;
   /** Each tenant's, oldest first. */
   private readonly connections = new Map<string, Set<BrokerConnection>>();
@@ -171,11 +175,11 @@ export class Brokers {
   }
 
   /** A place for one socket, until the connection closes. Throws if the tenant has its share. */
-  reserve({ tenant, tls }: { tenant: string; tls: ClientTls | null }): BrokerConnection {
+  reserve({ tenant, tls, credentialed }: Caller): BrokerConnection {
     if (this.isClosed) throw new SendFailure('aborted');
     if (!this.sockets.hasRoom(tenant, 1)) this.makeRoom(tenant);
     if (!this.sockets.tryTake(tenant, 1)) throw new SendFailure('broker_no_room');
-    const connection = new BrokerConnection(this.connector, this.clock, tls);
+    const connection = new BrokerConnection(this.connector, this.clock, tls, () => credentialed.identityOf(tls));
     const own = this.connections.get(tenant) ?? new Set();
     this.connections.set(tenant, own.add(connection));
     connection.onClose(() => {

@@ -17,8 +17,8 @@ function shortStringProblem(text: string): Problem | null {
 }
 
 function routingKeyProblem(text: string): Problem | null {
-  if (!/[{}]/.test(text.replaceAll('{type}', ''))) return shortStringProblem(text);
-  return problem('invalid_routing_key', 'may have no placeholder but {type}');
+  if (!/[{}]/.test(text.replace(/\{(type|id)\}/g, ''))) return shortStringProblem(text);
+  return problem('invalid_routing_key', 'may have no placeholder but {type} and {id}');
 }
 
 export const rabbitMqSchema = z.strictObject({
@@ -27,7 +27,9 @@ export const rabbitMqSchema = z.strictObject({
   exchange: checkedString(shortStringProblem)
     .optional()
     .describe('It must exist. Without it, the routing key names a queue.'),
-  routing_key: checkedString(routingKeyProblem).optional().describe('A template. `{type}` unless given.'),
+  routing_key: checkedString(routingKeyProblem)
+    .optional()
+    .describe('A template with `{type}` or `{id}`. `{type}` unless given.'),
 });
 
 export const kafkaSchema = z.strictObject({
@@ -50,7 +52,11 @@ export const kafkaSchema = z.strictObject({
   ).describe('It must exist.'),
   sasl: z
     .strictObject({
-      mechanism: z.enum(['plain', 'scram-sha-256', 'scram-sha-512']),
+      // Kafka's own settings have it in capitals.
+      mechanism: z.preprocess(
+        (given) => (typeof given === 'string' ? given.toLowerCase() : given),
+        z.enum(['plain', 'scram-sha-256', 'scram-sha-512']),
+      ),
       username: z.string().min(1).max(1000),
       password: z.string().min(1).max(4096).describe('Shown masked.'),
     })

@@ -12,6 +12,8 @@ import { frameOf, Reader, type Request, saslAuthenticate, saslHandshake } from '
 
 type Sasl = NonNullable<KafkaFields['sasl']>;
 
+type Derive = (password: string, salt: Buffer, rounds: number, bytes: number, algorithm: string) => Promise<Buffer>;
+
 interface Asked {
   id: number;
   mostBytes: number;
@@ -120,7 +122,7 @@ export class KafkaSession {
 
   private async logIn(socket: Duplex, sasl: Sasl): Promise<void> {
     const { mechanism, username, password } = sasl;
-    const mask = new SecretMask([password]);
+    const mask = new SecretMask([password], { masksWords: true });
     const refusal = (said: string): SendFailure =>
       new SendFailure('credentials_refused', { detail: oneLine(mask.apply(said, false)) || 'SASL failed' });
     const { error, offered } = await this.exchange(socket, saslHandshake(mechanism.toUpperCase()));
@@ -132,12 +134,21 @@ export class KafkaSession {
         this.lapsesAt = this.outlet.platform.clock.monotonic() + answer.lifetimeMs * LIFETIME_USED;
       return answer.text;
     };
-    await (mechanism === 'plain' ? say(`\0${username}\0${password}`) : scram(sasl, say));
+    const derive: Derive = (...input) =>
+      this.outlet.brokers.logins.run(async () => {
+        if (this.failure) throw this.failure;
+        return promisify(pbkdf2)(...input);
+      }, this.outlet.tenant);
+    await (mechanism === 'plain' ? say(`\0${username}\0${password}`) : scram(sasl, say, derive));
   }
 }
 
 /** RFC 5802. The broker proves that it knows the password too. */
-async function scram({ mechanism, username, password }: Sasl, say: (text: string) => Promise<string>): Promise<void> {
+async function scram(
+  { mechanism, username, password }: Sasl,
+  say: (text: string) => Promise<string>,
+  derive: Derive,
+): Promise<void> {
   const [algorithm, keyBytes] = mechanism === 'scram-sha-256' ? ['sha256', 32] : ['sha512', 64];
   const sign = (key: Buffer, text: string): Buffer => createHmac(algorithm, key).update(text).digest();
   const nonce = randomBytes(18).toString('hex');
@@ -148,7 +159,7 @@ async function scram({ mechanism, username, password }: Sasl, say: (text: string
   if (!nonces.startsWith(nonce) || rounds < SCRAM_ROUNDS.least || rounds > SCRAM_ROUNDS.most)
     throw new SendFailure('broker_nonsense');
 
-  const salted = await promisify(pbkdf2)(password, Buffer.from(salt, 'base64'), rounds, keyBytes, algorithm);
+  const salted = await derive(password, Buffer.from(salt, 'base64'), rounds, keyBytes, algorithm);
   const last = `c=biws,r=${nonces}`;
   const transcript = [first, challenge, last].join();
   const key = sign(salted, 'Client Key');

@@ -11,15 +11,18 @@ import type { KafkaFields } from './fields.js';
 import { KafkaSession } from './kafka-session.js';
 import { type KafkaRecord, metadata, partitionOf, produce, type Request } from './kafka-wire.js';
 import { Linger } from './linger.js';
+import { Outages } from './outages.js';
 
 /** Half of what a topic takes by default. A larger message goes alone. */
 const REQUEST_BYTES = 512 * KIB;
 /** So that new partitions are noticed. */
 const LAYOUT_KEPT_MS = MINUTE;
-/** A layout that proves wrong sooner was wrong from the start, and its failure counts. */
+/** A layout that is younger when a message is routed by it, and proves wrong, was wrong from the start. */
 const LAYOUT_TRUSTED_MS = SECOND;
 /** A silent broker in `brokers` takes no more than this part of the time from the next. */
 const MOST_TURNS = 3;
+/** More than any cluster has. Checking as many addresses as an answer can hold would stall the event loop. */
+const MOST_LEADERS = 1000;
 
 /** `moved`: nothing was written. `size` and `record`: nor here, and one record may be to blame for its batch. */
 type Meaning = 'moved' | 'size' | 'record' | 'denied' | 'outage';
@@ -61,11 +64,14 @@ interface Pending extends KafkaRecord {
   publication: Publication;
   partition: number;
   layout?: Layout;
+  /** The leader may have changed between reading the layout and routing this. */
+  mayHaveMoved?: boolean;
 }
 
 /** Produces to a topic. Each broker has one request at a time, and the messages that wait for it share the next. */
 export class Kafka {
   private readonly linger: Linger;
+  private readonly outages = new Outages();
   private readonly sessions = new Map<string, KafkaSession>();
   private readonly waiting = new Map<string, Fifo<Pending>>();
   private layout: Layout | undefined;
@@ -93,7 +99,7 @@ export class Kafka {
       done(outcome, receipt);
     };
     this.underWay++;
-    const publication = brokers.begin(timeoutMs, ended, () => {
+    const publication = brokers.begin(timeoutMs, this.outages.watch(ended), () => {
       const hasReached = [...this.sessions.values()].every(({ connection }) => connection.isConnected);
       const timeout = failed('outage', hasReached ? 'answer_timeout' : 'connect_timeout', { timeout_ms: timeoutMs });
       publication.end({ ...timeout, timedOut: true });
@@ -145,6 +151,7 @@ export class Kafka {
       if (!answer) continue;
       if (answer.error) throw failureOfCode(answer.error);
       const named = [...new Set(answer.leaders)].filter((leader) => leader !== undefined);
+      if (named.length > MOST_LEADERS) throw new SendFailure('broker_nonsense');
       const addresses = new Map(
         named.map((leader) => {
           const { host, port } = leader;
@@ -155,6 +162,7 @@ export class Kafka {
       const leaders = answer.leaders.map((leader) => leader && addresses.get(leader));
       const available = [...leaders.keys()].filter((partition) => leaders[partition]);
       if (available.length === 0) throw failureOfCode(LEADER_NOT_AVAILABLE);
+      this.outages.noteConnected();
       this.layout = { leaders, available, readAt: clock.monotonic() };
       return this.layout;
     }
@@ -164,12 +172,13 @@ export class Kafka {
     const { leaders, available } = layout;
     this.chance ??= this.outlet.platform.random();
     pending.layout = layout;
+    pending.mayHaveMoved = this.outlet.platform.clock.monotonic() - layout.readAt > LAYOUT_TRUSTED_MS;
     pending.partition = pending.key
       ? partitionOf(pending.key, leaders.length)
       : (available[Math.floor(this.chance * available.length)] as number);
     const leader = leaders[pending.partition];
     if (!leader) {
-      this.fail([pending], outcomeOfFailure(failureOfCode(LEADER_NOT_AVAILABLE)));
+      this.failUnwritten([pending], outcomeOfFailure(failureOfCode(LEADER_NOT_AVAILABLE)));
       return;
     }
     const name = originOf(leader);
@@ -207,8 +216,14 @@ export class Kafka {
       if (!partitions.get(pending.partition)?.push(pending)) partitions.set(pending.partition, [pending]);
     }
     const withinMs = Math.max(...batch.map(({ publication }) => publication.deadline)) - clock.monotonic();
-    const request = () => produce(this.fields.topic, partitions, clock.outside(clock.now()), Math.ceil(withinMs));
-    const codes = await this.ask(leader, request, withinMs).catch((error) => this.fail(batch, outcomeOfFailure(error)));
+    let isSent = false;
+    const request = () => {
+      isSent = true;
+      return produce(this.fields.topic, partitions, clock.outside(clock.now()), Math.ceil(withinMs));
+    };
+    const codes = await this.ask(leader, request, withinMs).catch((error) =>
+      isSent ? this.fail(batch, outcomeOfFailure(error)) : this.failUnwritten(batch, outcomeOfFailure(error)),
+    );
     if (!codes) return;
     const halves: Pending[][] = [[], []];
     for (const [partition, records] of partitions) {
@@ -222,7 +237,7 @@ export class Kafka {
   }
 
   private conclude(pending: Pending, code: number): void {
-    const { publication, layout } = pending;
+    const { publication } = pending;
     if (code === 0) {
       publication.end(DONE);
       return;
@@ -237,12 +252,15 @@ export class Kafka {
       publication.end({ kind: 'try_again', error });
       return;
     }
-    // Leaders change at every restart of a broker, which should cost no message an attempt.
-    const isOld = this.outlet.platform.clock.monotonic() - (layout as Layout).readAt > LAYOUT_TRUSTED_MS;
-    this.fail(
-      [pending],
-      meaning === 'moved' && isOld ? { kind: 'own_failure', error, isPassing: true } : { kind: 'outage', error },
-    );
+    if (meaning === 'moved') this.failUnwritten([pending], { kind: 'outage', error });
+    else this.fail([pending], { kind: 'outage', error });
+  }
+
+  /** Leaders change at every restart of a broker, which should cost no message an attempt. */
+  private failUnwritten(batch: Pending[], outcome: Outcome): void {
+    const again: Outcome = { kind: 'own_failure', error: outcome.error, isPassing: true };
+    for (const pending of batch)
+      this.fail([pending], pending.mayHaveMoved && outcome.kind === 'outage' ? again : outcome);
   }
 
   /** The layout by which they were routed may be why. */

@@ -1,5 +1,6 @@
 import type { ConfirmChannel } from 'amqplib';
 import { SECOND } from '../../common/clock.js';
+import { fillTemplate, parseTemplate, type Template } from '../../common/template.js';
 import type { OnOutcome, Outcome, Outgoing } from '../destination.js';
 import { oneLine } from '../failure-codes.js';
 import { SendFailure, throwIfOutOfFiles } from '../http/failure.js';
@@ -10,6 +11,7 @@ import { type Amqplib, loadAmqplib, MeteredStream, openChannel, type Publisher }
 import { type BrokerConnection, DONE, failed, outcomeOfFailure, type Publication } from './brokers.js';
 import type { RabbitMqFields } from './fields.js';
 import { Linger } from './linger.js';
+import { Outages } from './outages.js';
 
 /** How amqplib quotes a broker that closes the connection or the channel. */
 const CLOSED_BY_BROKER =
@@ -30,6 +32,8 @@ interface Pending {
 
 /** Publishes to an exchange. A message is delivered once the broker has routed and confirmed it. */
 export class RabbitMq {
+  readonly outages = new Outages();
+  private readonly routingKey: Template;
   private readonly linger: Linger;
   private session: Session | undefined;
   private sizeLimit = { max: Infinity, until: 0 };
@@ -40,17 +44,18 @@ export class RabbitMq {
     readonly outlet: Outlet,
   ) {
     this.linger = new Linger(outlet);
+    this.routingKey = parseTemplate(fields.routing_key ?? '{type}');
   }
 
   send(message: Outgoing, done: OnOutcome): void {
     const { brokers, timeoutMs } = this.outlet;
     let session: Session | undefined;
-    const publication = brokers.begin(timeoutMs, done, () => {
+    const publication = brokers.begin(timeoutMs, this.outages.watch(done), () => {
       // After a stall of the node, this timer can come before the linger's.
       if (!session) this.linger.flush();
       session?.timeOut(pending);
     });
-    const routingKey = (this.fields.routing_key ?? '{type}').replaceAll('{type}', message.event.type);
+    const routingKey = fillTemplate(this.routingKey, { id: message.event.id, type: message.event.type });
     const pending = { message, routingKey, publication, isReturned: false };
     this.linger.add(() => {
       session = this.start(pending);
@@ -146,6 +151,7 @@ class Session {
       throw error;
     });
     connection.isEstablished = true;
+    this.destination.outages.noteConnected();
     connection.sayGoodbye = () => void model.close().catch(() => connection.close());
     this.open = { stream, channel };
     for (const pending of this.pending.values()) this.publish(pending, this.open);
@@ -215,7 +221,10 @@ class Session {
 
   private showable(said: string): string {
     const { address, fields } = this.destination;
-    return oneLine(new SecretMask([address.password, fields.url]).apply(said, said.endsWith('...'))) || '…';
+    return (
+      oneLine(new SecretMask([address.password, fields.url], { masksWords: true }).apply(said, said.endsWith('...'))) ||
+      '…'
+    );
   }
 }
 

@@ -37,7 +37,7 @@ function explain(answer: Answer, tls: ClientTls | null): Answer {
 
 /** Sends with one set of credentials, over connections that no other set uses. */
 class CredentialedSender implements Sending {
-  private readonly identity: Identity;
+  readonly identity: Identity;
   private readonly tokens: TokenSource | null;
   /** A private receiver often takes the tokens of a public provider. */
   private publicIdentity: Identity | undefined;
@@ -101,6 +101,15 @@ export class CredentialedSenders {
   ) {}
 
   for(credentials: Credentials): Sending {
+    return this.find(credentials);
+  }
+
+  /** For a connection to a broker. Making a TLS context for each would take milliseconds of the event loop. */
+  identityOf(tls: ClientTls | null): Identity {
+    return this.find({ auth: null, tls }).identity;
+  }
+
+  private find(credentials: Credentials): CredentialedSender {
     const name = hash('sha256', JSON.stringify(credentials), 'base64');
     const found = this.byName.get(name) ?? new CredentialedSender(this.sender, this.clock, name, credentials);
     this.byName.set(name, found);

@@ -197,7 +197,7 @@ export class TokenSource {
 
   private refusal(status: number, name: string, description: string, assertion = ''): Failure {
     const said = [name, description].filter(Boolean).join(': ');
-    const mask = new SecretMask([...this.secrets, assertion.split('.')[2] ?? '']);
+    const mask = new SecretMask([...this.secrets, assertion.split('.')[2] ?? ''], { masksWords: true });
     const detail = oneLine(mask.apply(said.slice(0, KIB), said.length > KIB));
     return detail ? failure('token_refused', { status, detail }) : failure('token_status', { status });
   }

@@ -27,8 +27,8 @@ export interface KafkaRecord {
 }
 
 export interface Kafka extends Server {
-  /** Each broker's listeners. `secure` wants TLS and SASL. */
-  ports: Record<'plain' | 'sasl' | 'secure', number>[];
+  /** Each broker's listeners. `secure` wants TLS and SASL, and `mutual` a client certificate: the server's own will do. */
+  ports: Record<'plain' | 'sasl' | 'secure' | 'mutual', number>[];
   certificate: Certificate;
   createTopic(topic: string, shape?: { partitions?: number; copies?: number; settings?: object }): Promise<void>;
   hasTopic(topic: string): Promise<boolean>;
@@ -54,11 +54,12 @@ async function install(): Promise<string> {
 
 export async function startKafka({ brokers = 1 } = {}): Promise<Kafka> {
   const classPath = await install();
-  const [controller, ...free] = await Promise.all(Array.from({ length: 1 + 3 * brokers }, freePort));
+  const [controller, ...free] = await Promise.all(Array.from({ length: 1 + 4 * brokers }, freePort));
   const ports = Array.from({ length: brokers }, (_, n) => ({
-    plain: free[3 * n],
-    sasl: free[3 * n + 1],
-    secure: free[3 * n + 2],
+    plain: free[4 * n],
+    sasl: free[4 * n + 1],
+    secure: free[4 * n + 2],
+    mutual: free[4 * n + 3],
   }));
   const { username, password } = KAFKA_LOGIN;
   let certificate!: Certificate;
@@ -82,7 +83,8 @@ export async function startKafka({ brokers = 1 } = {}): Promise<Kafka> {
         'process.roles': id === 0 ? 'broker,controller' : 'broker',
         'log.dirs': join(dir, `data-${id}`),
         listeners: listeners.map(([name, at]) => `${name.toUpperCase()}://127.0.0.1:${at}`).join(),
-        'listener.security.protocol.map': 'PLAIN:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL:SASL_PLAINTEXT,SECURE:SASL_SSL',
+        'listener.security.protocol.map':
+          'PLAIN:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL:SASL_PLAINTEXT,SECURE:SASL_SSL,MUTUAL:SSL',
         'inter.broker.listener.name': 'PLAIN',
         'controller.listener.names': 'CONTROLLER',
         'controller.quorum.voters': `0@127.0.0.1:${controller}`,
@@ -90,6 +92,9 @@ export async function startKafka({ brokers = 1 } = {}): Promise<Kafka> {
         'listener.name.sasl.plain.connections.max.reauth.ms': 1000,
         'ssl.keystore.type': 'PEM',
         'ssl.keystore.location': keyStore,
+        'ssl.truststore.type': 'PEM',
+        'ssl.truststore.location': certificate.caFile,
+        'listener.name.mutual.ssl.client.auth': 'required',
         'num.network.threads': 1,
         'num.io.threads': 2,
         'log.cleaner.dedupe.buffer.size': 2 ** 21,
