@@ -1,11 +1,12 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { DEAD_REASONS } from '../../src/common/dead-reasons.js';
 import { firstKeyAt, timeOf } from '../../src/common/keys.js';
 import { listDeliveries } from '../../src/storage/search/delivery-search.js';
 import { listEvents, MOST_SORTED } from '../../src/storage/search/event-store.js';
 import { inChunks } from '../../src/storage/sql/query-builder.js';
 import { type Stretch, WINDOW } from '../../src/storage/sql/scan.js';
-import { DEAD_REASONS, PENDING_STATES, State } from '../../src/storage/sql/schema.js';
+import { PENDING_STATES, State } from '../../src/storage/sql/schema.js';
 import { STORES, startNode } from '../support/node.js';
 
 const START = Date.now() - 3_600_000;

@@ -1,5 +1,6 @@
 import { type ReactNode, useState } from 'react';
 import { useTranslation } from 'react-i18next';
+import { DEAD_REASONS } from '../../../src/common/dead-reasons.js';
 import { useList } from '../api/lists.js';
 import { DEAD_LETTERS } from '../api/paths.js';
 import { SLOW_REFRESH_MS } from '../api/queries.js';
@@ -15,14 +16,6 @@ import { Section } from '../ui/Section.js';
 import { type Column, useCursor } from '../ui/Table.js';
 import { BulkButtons } from './bulk-actions.js';
 import { Groups } from './Groups.js';
-
-const REASONS = [
-  'attempts_exhausted',
-  'gave_up_on_status',
-  'endpoint_disabled',
-  'transform_failed',
-  'message_refused',
-] as const;
 
 /** Only rows in view count as selected. */
 function useSelection(rows: Delivery[] = []): { selected: string[]; column: Column<Delivery> } {
@@ -64,7 +57,11 @@ export function useDeadLetterFields(): FilterField[] {
   return [
     ...(isOperator ? [{ name: 'tenant', label: t('fields.tenant') }] : []),
     { name: 'event_type', label: t('fields.eventType'), suggestions: EVENT_TYPES },
-    { name: 'reason', label: t('fields.cause'), choices: REASONS.map((reason) => [reason, t(`reasons.${reason}`)]) },
+    {
+      name: 'reason',
+      label: t('fields.cause'),
+      choices: DEAD_REASONS.map((reason) => [reason, t(`reasons.${reason}`)]),
+    },
     { name: 'endpoint_id', label: t('fields.endpointId') },
     ...useTimeFields(),
   ];

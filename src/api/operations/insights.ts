@@ -1,12 +1,12 @@
 import { z } from 'zod';
 import { isoTime } from '../../common/clock.js';
+import { DEAD_REASONS, type DeadReason } from '../../common/dead-reasons.js';
 import { endpointId, LAST_KEY } from '../../common/keys.js';
 import { nameSchema, timeOutput } from '../../common/validation.js';
 import type { StoredSettings } from '../../endpoints/endpoint.js';
 import { isSilent } from '../../ops/health.js';
 import { listNodes } from '../../storage/node-store.js';
 import { countLanesByNode } from '../../storage/queue/lane-store.js';
-import { DEAD_REASONS, type DeadReason } from '../../storage/sql/schema.js';
 import { operation } from '../operation.js';
 import { cursorLike, pageFields, pageOf, toPage } from '../paging.js';
 import { byTenantField, OPERATOR_READS } from '../scope.js';

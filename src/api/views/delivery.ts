@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { isoTime } from '../../common/clock.js';
+import { DEAD_REASONS } from '../../common/dead-reasons.js';
 import { invalid } from '../../common/errors.js';
 import { deliveryId, type EventIds, endpointId, FIRST_KEY, type Key, parseId, timeOf } from '../../common/keys.js';
 import { eventTypeSchema, nameSchema, timeOutput } from '../../common/validation.js';
@@ -7,7 +8,7 @@ import { viewOfRecord } from '../../delivery/attempt/attempt.js';
 import { type HistoryEntry, PROBES_KEPT } from '../../storage/queue/delivery-store.js';
 import { REQUESTED } from '../../storage/queue/queue-store.js';
 import type { DeliveryFilter, DeliveryRow } from '../../storage/search/delivery-search.js';
-import { DEAD_REASONS, isPending, PENDING_STATES, State } from '../../storage/sql/schema.js';
+import { isPending, PENDING_STATES, State } from '../../storage/sql/schema.js';
 import { timeRangeFields } from '../paging.js';
 import { failureFields, failureView } from './failure.js';
 

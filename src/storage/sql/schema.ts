@@ -1,4 +1,5 @@
 import type { Generated } from 'kysely';
+import type { DeadReason } from '../../common/dead-reasons.js';
 import type { Key } from '../../common/keys.js';
 
 /** Where a delivery stands. `fresh`, `retrying` and `blocked` (behind another of its ordering key) all show as `pending`. */
@@ -11,14 +12,7 @@ export function isPending(state: State): boolean {
   return state >= State.fresh && state <= State.blocked;
 }
 
-export const DEAD_REASONS = [
-  'attempts_exhausted',
-  'gave_up_on_status',
-  'endpoint_disabled',
-  'transform_failed',
-  'message_refused',
-] as const;
-export type DeadReason = (typeof DEAD_REASONS)[number];
+export type { DeadReason };
 
 /** What a wake-up asks of its lane, besides looking for work. Each includes those before it. */
 export const WakeReason = { work: 0, probe: 1, liftHold: 2, passedTest: 3 } as const;
