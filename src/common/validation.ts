@@ -74,7 +74,11 @@ export function addProblem(context: z.RefinementCtx, path: string[], ...why: Why
 export function validate<S extends z.ZodType>(schema: S, value: unknown): z.output<S> {
   const result = schema.safeParse(value, { error: (issue) => attach(issue, describeIssue(issue)) });
   if (result.success) return result.data;
-  const details = result.error.issues.slice(0, MOST_PROBLEMS).map((issue) => {
+  const issues = result.error.issues.slice(0, MOST_PROBLEMS);
+  // Zod holds a text that should be a list to the list's length too.
+  const mistyped = new Set(issues.filter(({ code }) => code === 'invalid_type').map(({ path }) => path.join()));
+  const telling = issues.filter(({ code, path }) => !/^too_/.test(code) || !mistyped.has(path.join()));
+  const details = telling.map((issue) => {
     const path = issue.code === 'unrecognized_keys' ? [...issue.path, issue.keys[0]?.slice(0, 100)] : issue.path;
     const { params = problem('wrong_format', issue.message) } = issue as { params?: Problem };
     return { field: path.join('.') || 'body', ...params };

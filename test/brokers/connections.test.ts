@@ -314,6 +314,11 @@ test('fields that cannot work are refused, and a secret stays with its address',
   for (const [destination, reason, more] of refusals)
     expect.soft(await reasonOf('POST', '/webhooks/endpoints', { destination, ...more })).toBe(reason);
 
+  const asText = await node.call('POST', '/webhooks/endpoints', {
+    destination: { ...kafka, brokers: 'a.example:9093' },
+  });
+  expect(asText.body.error.message).toBe('destination.brokers: must be an array');
+
   const first = await createEndpoint(node, rabbit, { tls });
   expect(first.url).toBe('amqps://mq.example:5671/a%2Fb');
   expect(await reasonOf('PATCH', first.path, { destination: { ...first.destination, exchange: 'e' } })).toBeUndefined();

@@ -1,11 +1,11 @@
-import { type Command, InvalidArgumentError } from 'commander';
+import type { Command } from 'commander';
+import { isJson } from '../../common/json/raw-json.js';
 import type { Fields } from '../context.js';
 import { badInput } from '../failure.js';
 import { fileText } from '../flags.js';
 
 const ASSIGNMENT = /^([a-z]\w*(?:\.[a-z]\w*)?)=(.*)$/s;
-/** No field of a destination is text that looks like these. */
-const JSON_VALUE = /^(\[\s*".*\]|true|false)$/s;
+const NOT_TEXT = ['brokers', 'tls', 'envelope', 'delete_after_idle_seconds'];
 const STANDARD_INPUT = 0;
 
 export function withDestinationFields(command: Command): Command {
@@ -17,13 +17,21 @@ export function withDestinationFields(command: Command): Command {
   );
 }
 
-function readValue(name: string, text: string): unknown {
+/** `@file` and `@-` are read, without what an editor adds around a line. A refusal never quotes the text. */
+export function readSecret(flag: string, text: string): string {
+  if (!text.startsWith('@')) return text;
   try {
-    if (text.startsWith('@')) return fileText(text === '@-' ? STANDARD_INPUT : text.slice(1)).replace(/\r?\n$/, '');
-    return JSON_VALUE.test(text) ? JSON.parse(text) : text || undefined;
+    return fileText(text === '@-' ? STANDARD_INPUT : text.slice(1)).replace(/^\uFEFF|[\r\n]+$/g, '');
   } catch (error) {
-    throw badInput(`--set ${name}: ${error instanceof InvalidArgumentError ? error.message : 'It must be JSON.'}`);
+    throw badInput(`${flag}: ${(error as Error).message}`);
   }
+}
+
+function readValue(name: string, given: string): unknown {
+  if (given === '') return undefined;
+  const text = readSecret(`--set ${name}`, given);
+  if (name === 'brokers' && !/^\[\s*"/.test(text)) return text.trim().split(/[\s,]+/);
+  return NOT_TEXT.includes(name) && isJson(text) ? JSON.parse(text) : text;
 }
 
 /** `destination` with what `--set` gave. An empty value removes its field. */

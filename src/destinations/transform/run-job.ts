@@ -44,8 +44,9 @@ function checkHeaders(given: unknown): Transformed['headers'] {
   const headers = new Map<string, string>();
   for (const [name, value] of entries) {
     if (typeof value === 'object') throw refuse(`the value of ${name} must be text.`);
-    const isJsonType = name.toLowerCase() === 'content-type' && JSON_TYPE.test(value);
-    const problem = !isJsonType && headerProblem(name, String(value));
+    const isType = name.toLowerCase() === 'content-type';
+    if (isType && !JSON_TYPE.test(value)) throw refuse('content-type must be a JSON type, since the body is JSON.');
+    const problem = !isType && headerProblem(name, String(value));
     if (problem) throw refuse(problem.message);
     headers.set(name.toLowerCase(), String(value));
   }
