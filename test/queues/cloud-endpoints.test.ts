@@ -27,6 +27,19 @@ test.each<[Json, string]>([
   expect(kindOf(fields).addressOf({ ...KEY, ...fields })).toBe(address);
 });
 
+test.each<[Json, boolean]>([
+  [{ type: 'sqs', queue_url: 'https://sqs.eu-west-1.amazonaws.com/1/a' }, true],
+  [{ type: 'sqs', queue_url: 'https://sqs.us-east-1.amazonaws.com/1/a' }, false],
+  [{ type: 'sqs', queue_url: 'https://vpce-1.sqs.us-east-1.vpce.amazonaws.com/1/a' }, false],
+  [{ type: 'sqs', queue_url: 'https://sqs.elsewhere.test/1/a' }, true],
+  [{ type: 'kinesis', stream: 'arn:aws:kinesis:eu-west-1:123456789012:stream/a' }, true],
+  [{ type: 'kinesis', stream: 'arn:aws:kinesis:us-east-1:123456789012:stream/a' }, false],
+])('%j fits the region eu-west-1: %s', (fields, fits) => {
+  const check = () => kindOf(fields).checkSettings?.({ ...KEY, ...fields }, { ordered: false, attributes: new Map() });
+  if (fits) expect(check).not.toThrow();
+  else expect(check).toThrow('destination.region: must be us-east-1');
+});
+
 test('what cannot work is a 400 that names its field and quotes no secret', async () => {
   const [node, { destination: pubsub }, far] = [
     await startNode('sqlite'),

@@ -21,6 +21,11 @@ async function receive({ queue_url }: Json): Promise<Json[]> {
   return (await moto.call('sqs', 'ReceiveMessage', { QueueUrl: queue_url, ...all })).Messages ?? [];
 }
 
+async function recordsOf({ stream }: Json): Promise<Json[]> {
+  const shard = { StreamName: stream, ShardId: 'shardId-000000000000', ShardIteratorType: 'TRIM_HORIZON' };
+  return (await moto.call('kinesis', 'GetRecords', await moto.call('kinesis', 'GetShardIterator', shard))).Records;
+}
+
 describe.each(STORES)('on %s', (store) => {
   test.each(Object.entries(cloudSubjects(moto)))('%s keeps every promise', async (_, subject) =>
     keepsEveryPromise(await startNode(store), subject),
@@ -44,14 +49,30 @@ describe.skipIf(!moto)('at moto', () => {
     expect(verify(Body, Object.fromEntries(attributes), queue.secret).id).toBe(id);
     expect(attributes).toContainEqual(['X-Event', 'order.created  twice']);
 
-    const shard = { StreamName: kinesis.stream, ShardId: 'shardId-000000000000', ShardIteratorType: 'TRIM_HORIZON' };
-    const { Records } = await moto.call('kinesis', 'GetRecords', await moto.call('kinesis', 'GetShardIterator', shard));
-    expect(Records).toMatchObject([{ Data: Buffer.from(Body).toString('base64'), PartitionKey: 'ké y' }]);
+    expect(await recordsOf(kinesis)).toMatchObject([
+      { Data: Buffer.from(Body).toString('base64'), PartitionKey: 'ké y' },
+    ]);
 
     const { body, headers } = await moto.getObject(`/${s3.bucket}/a%20b/%C3%A9%2B%281%29%27%25/.${id}.json`);
     const metadata = Object.entries(headers).map(([name, value]) => [name.replace('x-amz-meta-', ''), value]);
     expect([body, headers['content-type']]).toEqual([Body, 'application/json']);
     expect(verify(body, Object.fromEntries(metadata), bucket.secret).id).toBe(id);
+  });
+
+  test('a Kinesis record in an envelope has its id, signature and headers, whatever its body', async () => {
+    const node = await startNode('sqlite');
+    const destination = { ...(await moto.create('kinesis')), envelope: true };
+    const { secret } = await node.createEndpoint({
+      destination,
+      format: 'raw',
+      event_headers: { 'x-event': '{type}' },
+    });
+    const { id } = await node.post('/events', `{"type":"order.created","data":${DATA}}`);
+    await node.waitForDeliveries('status=delivered', 1);
+    const [{ Data }] = await recordsOf(destination);
+    const { headers, body } = JSON.parse(Buffer.from(Data, 'base64').toString());
+    expect([body, headers]).toMatchObject([DATA, { 'webhook-id': id, 'x-event': 'order.created' }]);
+    verify(body, headers, secret, { format: 'raw' });
   });
 
   test('a FIFO queue groups by ordering key, and takes a resend', async () => {

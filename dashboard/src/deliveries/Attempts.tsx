@@ -1,7 +1,7 @@
 import { type ReactNode, useState } from 'react';
 import { useTranslation } from 'react-i18next';
 import type { Attempt, Endpoint } from '../api/types.js';
-import { kindOf } from '../destinations/kinds.js';
+import { carriesHeaders } from '../destinations/kinds.js';
 import { useFormat } from '../i18n/format.js';
 import { isTransforming } from '../transform/TransformPage.js';
 import { Icon } from '../ui/Icon.js';
@@ -26,7 +26,7 @@ const PULL_ADDRESS = 'pull:';
 function requestText({ url }: Exchange, { eventId, endpoint }: Context): string {
   const isPost = endpoint && !endpoint.destination && !isTransforming(endpoint);
   const head = isPost ? [`POST ${url}`, 'content-type: application/json'] : url === PULL_ADDRESS ? [] : [url];
-  const hasId = endpoint && !endpoint.batch && kindOf(endpoint) !== 'kinesis';
+  const hasId = endpoint && !endpoint.batch && carriesHeaders(endpoint);
   return [...head, ...(hasId ? [`webhook-id: ${eventId}`] : [])].join('\n');
 }
 

@@ -5,7 +5,7 @@ import type { Endpoint } from '../api/types.js';
 import { SECOND, useFormat } from '../i18n/format.js';
 import { Fact } from '../ui/Section.js';
 import { ExactTime } from '../ui/Time.js';
-import { kindOf, useKindName } from './kinds.js';
+import { carriesHeaders, kindOf, useKindName } from './kinds.js';
 import { rowsFor, textOf } from './queue-fields.js';
 
 export function DestinationFacts({ endpoint }: { endpoint: Endpoint }): ReactNode {
@@ -15,6 +15,7 @@ export function DestinationFacts({ endpoint }: { endpoint: Endpoint }): ReactNod
   const kind = kindOf(endpoint);
   const name = useKindName()(kind);
   const idleSeconds = destination?.type === 'pull' && destination.delete_after_idle_seconds;
+  const sasl = destination?.type === 'kafka' ? destination.sasl : undefined;
   const shown = rowsFor(kind)
     .flat()
     .filter(({ isSecret }) => !isSecret);
@@ -37,6 +38,11 @@ export function DestinationFacts({ endpoint }: { endpoint: Endpoint }): ReactNod
           {textOf(destination, field) || null}
         </Fact>
       ))}
+      <Fact label={t('queues.sasl')}>{sasl?.mechanism.toUpperCase()}</Fact>
+      <Fact label={t('queues.username')}>{sasl?.username}</Fact>
+      <Fact label={t('queues.records')}>
+        {kind === 'kinesis' && t(carriesHeaders(endpoint) ? 'queues.inEnvelope' : 'queues.bodyAlone')}
+      </Fact>
       <Fact label={t('pull.last')}>
         {kind === 'pull' && (last_pull_at ? <ExactTime at={last_pull_at} /> : t('pull.never'))}
       </Fact>

@@ -2,7 +2,7 @@ import { type ReactNode, useState } from 'react';
 import { useTranslation } from 'react-i18next';
 import type { Endpoint } from '../api/types.js';
 import { Checkbox, type Choice, NumberField, SelectField, TextArea, TextField } from '../ui/forms/Fields.js';
-import { KINDS, type Kind, useKindName } from './kinds.js';
+import { carriesHeaders, KINDS, type Kind, useKindName } from './kinds.js';
 import { type QueueField, rowsFor, textOf } from './queue-fields.js';
 
 interface Props {
@@ -71,7 +71,8 @@ export function DestinationFields({
   endpoint,
   kind,
   onKind,
-}: Props & { kind: Kind; onKind(kind: Kind): void }): ReactNode {
+  onEnvelope,
+}: Props & { kind: Kind; onKind(kind: Kind): void; onEnvelope(isChosen: boolean): void }): ReactNode {
   const { t } = useTranslation();
   const nameOf = useKindName();
   return (
@@ -101,6 +102,15 @@ export function DestinationFields({
           ))}
         </div>
       ))}
+      {kind === 'kinesis' && (
+        <Checkbox
+          name="destination.envelope"
+          label={t('queues.envelope')}
+          hint={t('queues.envelopeHint')}
+          defaultChecked={endpoint && carriesHeaders(endpoint)}
+          onChange={(event) => onEnvelope(event.target.checked)}
+        />
+      )}
       {kind === 'kafka' && <KafkaSecurity endpoint={endpoint} />}
     </>
   );

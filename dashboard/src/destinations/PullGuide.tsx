@@ -11,6 +11,7 @@ import { useFormat } from '../i18n/format.js';
 import { CopyBox, SecretDialog } from '../ui/Copy.js';
 import { DialogButton } from '../ui/forms/Dialog.js';
 import { Loaded } from '../ui/Loaded.js';
+import { Notice } from '../ui/Notice.js';
 import { PageHeader } from '../ui/PageHeader.js';
 import { Section } from '../ui/Section.js';
 import { kindOf, useEndpointName } from './kinds.js';
@@ -79,6 +80,11 @@ function Guide({ endpoint }: Props): ReactNode {
       <PageHeader title={t('pull.how')} lead={t('pull.lead')} parent={{ to: path, label: useEndpointName()(endpoint) }}>
         {canManage && <RotateTokenButton endpoint={endpoint} />}
       </PageHeader>
+      {endpoint.status !== 'active' && (
+        <Notice tone="warning" title={t(endpoint.status === 'paused' ? 'endpoint.paused' : 'pull.disabled')}>
+          {t('pull.stoppedHelp')}
+        </Notice>
+      )}
       <Section title={t('pull.steps.pull')}>
         <div className="card padded stack">
           <p>{t('pull.pullHelp')}</p>

@@ -15,9 +15,14 @@ export function familyOf(endpoint: Pick<Endpoint, 'destination'>): Family {
   return kind === 'url' || kind === 'pull' ? kind : 'queue';
 }
 
-/** Slack and Discord check no signature, and a Kinesis record has no place for one. */
+/** A Kinesis record has no place for them, unless it is in an envelope. */
+export function carriesHeaders({ destination }: Pick<Endpoint, 'destination'>): boolean {
+  return destination?.type !== 'kinesis' || destination.envelope === true;
+}
+
+/** Slack and Discord check no signature. */
 export function isSigned(endpoint: Pick<Endpoint, 'destination' | 'format'>): boolean {
-  return kindOf(endpoint) !== 'kinesis' && endpoint.format !== 'slack' && endpoint.format !== 'discord';
+  return carriesHeaders(endpoint) && endpoint.format !== 'slack' && endpoint.format !== 'discord';
 }
 
 /** A kind that only a later release knows goes by the API's word. */

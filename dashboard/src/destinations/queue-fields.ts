@@ -123,5 +123,10 @@ export function readDestination(form: FormValues, kind: Kind): Fields {
       name,
       shape === 'list' ? form.words(`destination.${name}`) : form.text(`destination.${name}`),
     ]);
-  return { type: kind, ...Object.fromEntries(values), ...(kind === 'kafka' && readKafka(form)) };
+  return {
+    type: kind,
+    ...Object.fromEntries(values),
+    ...(kind === 'kafka' && readKafka(form)),
+    ...(kind === 'kinesis' && { envelope: form.has('destination.envelope') }),
+  };
 }

@@ -6,7 +6,7 @@ import { ENDPOINTS } from '../api/paths.js';
 import { useSnapshot } from '../api/queries.js';
 import type { Endpoint } from '../api/types.js';
 import { useSession } from '../app/session.js';
-import { kindOf, useEndpointName } from '../destinations/kinds.js';
+import { carriesHeaders, kindOf, useEndpointName } from '../destinations/kinds.js';
 import { RotateTokenButton } from '../destinations/PullGuide.js';
 import { DAY, HOUR, SECOND, useFormat } from '../i18n/format.js';
 import { canTransform, transformPath } from '../transform/TransformPage.js';
@@ -141,8 +141,8 @@ export function EndpointActions({ endpoint }: Props): ReactNode {
         {endpoint.status === 'active' && <RetryNowButton endpoint={endpoint} />}
         {endpoint.status !== 'disabled' && <BackfillButton endpoint={endpoint} />}
         {canTransform(endpoint) && <ButtonLink to={transformPath(endpoint)}>{t('transform.title')}</ButtonLink>}
-        {kind !== 'kinesis' && hasAdminKey && <RevealButton endpoint={endpoint} />}
-        {kind !== 'kinesis' && <RotateButton endpoint={endpoint} />}
+        {carriesHeaders(endpoint) && hasAdminKey && <RevealButton endpoint={endpoint} />}
+        {carriesHeaders(endpoint) && <RotateButton endpoint={endpoint} />}
         {kind === 'pull' && <RotateTokenButton endpoint={endpoint} />}
         <hr />
         {endpoint.status !== 'disabled' && (

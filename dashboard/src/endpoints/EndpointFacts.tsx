@@ -3,7 +3,7 @@ import { useTranslation } from 'react-i18next';
 import type { Endpoint } from '../api/types.js';
 import { useSession } from '../app/session.js';
 import { DestinationFacts } from '../destinations/DestinationFacts.js';
-import { kindOf } from '../destinations/kinds.js';
+import { carriesHeaders, kindOf } from '../destinations/kinds.js';
 import { useFormat } from '../i18n/format.js';
 import { TenantLink } from '../tenants/TenantLink.js';
 import { TransformFact } from '../transform/TransformPage.js';
@@ -51,7 +51,7 @@ export function EndpointFacts({ endpoint }: { endpoint: Endpoint }): ReactNode {
       <Fact label={t('endpoint.filter')}>{conditions.length > 0 && <Tags values={conditions} />}</Fact>
       <Fact label={t('endpoint.format')}>{endpoint.format !== 'json' && t(`formats.${endpoint.format}`)}</Fact>
       <TransformFact endpoint={endpoint} />
-      {kind !== 'kinesis' && <SigningFacts endpoint={endpoint} />}
+      {carriesHeaders(endpoint) && <SigningFacts endpoint={endpoint} />}
       <Fact label={t('endpoint.overlapUntil')}>
         {endpoint.previous_secret_until && <ExactTime at={endpoint.previous_secret_until} />}
       </Fact>

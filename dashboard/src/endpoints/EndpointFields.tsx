@@ -4,7 +4,7 @@ import { useSearchParams } from 'react-router';
 import type { Endpoint } from '../api/types.js';
 import { useSession } from '../app/session.js';
 import { BatchFields, DestinationFields } from '../destinations/DestinationFields.js';
-import { type Kind, kindOf } from '../destinations/kinds.js';
+import { carriesHeaders, type Kind, kindOf } from '../destinations/kinds.js';
 import { EventTypePicker } from '../event-types/EventTypePicker.js';
 import { Checkbox, NumberField, SelectField, TextField } from '../ui/forms/Fields.js';
 import { Group } from '../ui/forms/Group.js';
@@ -85,15 +85,19 @@ export function EndpointFields({ endpoint }: Props): ReactNode {
   const [tenant, setTenant] = useState(endpoint?.tenant ?? named);
   const ceiling = me.role === 'portal' && endpoint?.locked.rate_limit;
   const [kind, setKind] = useState<Kind>(endpoint ? kindOf(endpoint) : 'url');
+  const [hasEnvelope, setHasEnvelope] = useState(false);
+  // What is stored stays in view, since it may have to change with the envelope.
+  const maySign = kind !== 'kinesis' || hasEnvelope || (endpoint && carriesHeaders(endpoint));
   const choose = (chosen: Kind): void => {
     setKind(chosen);
+    setHasEnvelope(false);
     if (chosen !== 'url' && format !== 'raw') setFormat('json');
   };
   const mayBatch = kind === 'url' && (endpoint ? endpoint.format === 'json' && !endpoint.transform : true);
   return (
     <>
       <div className="card padded stack">
-        <DestinationFields endpoint={endpoint} kind={kind} onKind={choose} />
+        <DestinationFields endpoint={endpoint} kind={kind} onKind={choose} onEnvelope={setHasEnvelope} />
         <TextField
           name="description"
           label={t('fields.description')}
@@ -131,7 +135,7 @@ export function EndpointFields({ endpoint }: Props): ReactNode {
         <Group name="channels" title={t('channels.title')} help={t('channels.help')}>
           <ChannelRows endpoint={endpoint} />
         </Group>
-        {kind !== 'kinesis' && (
+        {maySign && (
           <Group name="signing" title={t('endpoint.signing')} help={t('endpoint.signingHelp')}>
             <SigningFields
               endpoint={endpoint}

@@ -6,15 +6,18 @@ export interface Coded {
   /** In English. */
   message: string;
   values?: Record<string, unknown> | null;
+  /** Of a refusal that is about one. */
+  field?: string;
 }
 
 /** For keys that are known only when an answer comes. */
 const translate = i18next.t as (key: string, options: object) => string;
 
 /** Which form of a code's text fits, where it has several. */
-function formOf({ code, values }: Coded, isOperator: boolean): string | undefined {
+function formOf({ code, values, field }: Coded, isOperator: boolean): string | undefined {
   if (values?.expected) return String(values.expected);
   if (code === 'too_short' || code === 'too_few_items') return values?.min === 1 ? 'empty' : undefined;
+  if (code === 'conflicts_with') return field?.replace(/^(destination\.|event_)/, '').split('.')[0];
   // Only an operator can change the node's settings.
   return isOperator ? 'operator' : undefined;
 }

@@ -6,6 +6,7 @@ import { isJson, RawJson, stringifyWithRaw } from '../../../src/common/json/raw-
 import type { Endpoint, Trial } from '../api/types.js';
 import { useSession } from '../app/session.js';
 import { useFailureText } from '../deliveries/failure.js';
+import { carriesHeaders } from '../destinations/kinds.js';
 import { IndentedJson } from '../event-types/TypePage.js';
 import { useFormat } from '../i18n/format.js';
 import { Field, TextArea, TextField } from '../ui/forms/Fields.js';
@@ -51,15 +52,16 @@ function Outcome({ trial, endpoint }: { trial: Trial; endpoint: Endpoint }): Rea
       </Notice>
     );
   if (trial.cancelled) return <Notice tone="neutral" title={t('transform.cancels')} />;
+  const hasHeaders = carriesHeaders(endpoint);
   const head = [
     endpoint.destination ? trial.url : `${trial.method} ${trial.url}`,
-    ...Object.entries(trial.headers ?? {}).map(([name, value]) => `${name}: ${value}`),
+    ...Object.entries((hasHeaders && trial.headers) || {}).map(([name, value]) => `${name}: ${value}`),
   ];
   return (
     <>
       <pre className="code">{head.join('\n')}</pre>
       <IndentedJson json={trial.body ?? ''} />
-      <p className="hint">{t('transform.addedLater')}</p>
+      <p className="hint">{t(hasHeaders ? 'transform.addedLater' : 'transform.bodyAlone')}</p>
     </>
   );
 }

@@ -6,7 +6,7 @@ import { useSnapshot } from '../api/queries.js';
 import type { Endpoint } from '../api/types.js';
 import { useRouteId } from '../app/route-id.js';
 import { useSession } from '../app/session.js';
-import { kindOf, useEndpointName } from '../destinations/kinds.js';
+import { carriesHeaders, kindOf, useEndpointName } from '../destinations/kinds.js';
 import { DialogButton } from '../ui/forms/Dialog.js';
 import { Checkbox, TextArea } from '../ui/forms/Fields.js';
 import { Form } from '../ui/forms/Form.js';
@@ -55,13 +55,18 @@ export function TransformFact({ endpoint }: Props): ReactNode {
   );
 }
 
-function Members({ endpoint: { destination, format } }: Props): ReactNode {
+function Members({ endpoint }: Props): ReactNode {
   const { t } = useTranslation();
+  const { destination, format } = endpoint;
   const isUrlFixed = destination || format === 'slack' || format === 'discord';
-  const isUsable = (name: string): boolean => !(name === 'url' && isUrlFixed) && !(name === 'method' && destination);
+  const unusable: Record<string, unknown> = {
+    url: isUrlFixed,
+    method: destination,
+    headers: !carriesHeaders(endpoint),
+  };
   return (
     <ul className="members hint card padded">
-      {MEMBERS.filter(isUsable).map((name) => {
+      {MEMBERS.filter((name) => !unusable[name]).map((name) => {
         const member = `webhook.${name}`;
         return (
           <li key={name}>

@@ -7,7 +7,7 @@ import { ENDPOINTS } from '../api/paths.js';
 import { useResource } from '../api/queries.js';
 import type { Endpoint } from '../api/types.js';
 import { useRouteId } from '../app/route-id.js';
-import { familyOf, isSigned, kindOf, useEndpointName } from '../destinations/kinds.js';
+import { familyOf, isSigned, type Kind, kindOf, useEndpointName } from '../destinations/kinds.js';
 import { useFormat } from '../i18n/format.js';
 import { Copyable, CopyButton } from '../ui/Copy.js';
 import { Loaded } from '../ui/Loaded.js';
@@ -21,6 +21,11 @@ import { LANGUAGES, type Language } from './code.js';
 interface Props {
   endpoint: Endpoint;
 }
+
+const READING: Partial<Record<Kind, 'verify.readObject' | 'verify.readRecord'>> = {
+  s3: 'verify.readObject',
+  kinesis: 'verify.readRecord',
+};
 
 function textOf(template: Template): string {
   return template.map((part, at) => (at % 2 === 1 ? `{${part}}` : part)).join('');
@@ -58,7 +63,7 @@ function Steps({ endpoint, check }: Props & { check: Check }): ReactNode {
   const repeats = endpoint.batch ? t('verify.batchRepeats') : t(`verify.${family}.repeats`);
   return (
     <ol className="steps card padded">
-      <li>{kindOf(endpoint) === 's3' ? t('verify.readObject') : t(`verify.${family}.read`)}</li>
+      <li>{t(READING[kindOf(endpoint)] ?? `verify.${family}.read`)}</li>
       <li>{check.key === 'public' ? t('verify.callWithKey') : t('verify.callWithSecret')}</li>
       <li>
         {t(`verify.${family}.refuse`)}{' '}

@@ -433,6 +433,8 @@ export interface components {
                 secret_access_key: string;
                 /** @description In place of the service's usual address. */
                 endpoint?: string;
+                /** @description A record has no attributes. With this it is `{headers, body}`, as a pulled message is, and can be verified. */
+                envelope?: boolean;
             } | {
                 type: "s3";
                 bucket: string;
@@ -1519,6 +1521,8 @@ interface Shared {
             secret_access_key: string;
             /** @description In place of the service's usual address. */
             endpoint?: string;
+            /** @description A record has no attributes. With this it is `{headers, body}`, as a pulled message is, and can be verified. */
+            envelope?: boolean;
         } | {
             type: "s3";
             bucket: string;

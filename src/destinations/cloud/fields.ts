@@ -37,6 +37,12 @@ export const kinesisSchema = z.strictObject({
   ),
   ...aws,
   endpoint,
+  envelope: z
+    .boolean()
+    .optional()
+    .describe(
+      'A record has no attributes. With this it is `{headers, body}`, as a pulled message is, and can be verified.',
+    ),
 });
 export const s3Schema = z.strictObject({
   type: z.literal('s3'),

@@ -23,6 +23,7 @@ import {
 
 /** Messages count one by one, and many share a call. */
 const GATHERED = { max_concurrency: 256 };
+const SQS_HOST = /(?:^|\.)sqs(?:-fips)?\.([a-z\d-]+)\.(?:(?:vpce\.)?amazonaws\.com(?:\.cn)?|api\.aws)$/;
 
 function conflict(field: string, why: string): Error {
   return invalid(field, 'conflicts_with', `cannot be combined with destination: ${why}`, { other: 'destination' });
@@ -30,6 +31,13 @@ function conflict(field: string, why: string): Error {
 
 function checkNames(attributes: Map<string, string>, allowed: RegExp, rule: string): void {
   for (const [name, field] of attributes) if (!allowed.test(name)) throw conflict(field, rule);
+}
+
+/** AWS refuses a signature that was made for another region. */
+function checkRegion(given: string, named: string | undefined, field: string): void {
+  if (named === undefined || named === given) return;
+  const other = `destination.${field}`;
+  throw invalid('destination.region', 'conflicts_with', `must be ${named}, as in ${other}`, { other });
 }
 
 type Parts<Fields extends { type: string }> = Omit<DestinationKind<Fields>, 'open'> & {
@@ -61,6 +69,7 @@ export const cloudKinds = {
     defaults: (fields) => ({ ...GATHERED, ordered: isFifo(fields) }),
     addressOf: ({ queue_url }) => baseOf(queue_url),
     checkSettings(fields, { ordered, attributes }) {
+      checkRegion(fields.region, SQS_HOST.exec(new URL(fields.queue_url).hostname)?.[1], 'queue_url');
       if (isFifo(fields) && !ordered) throw conflict('ordered', 'a FIFO queue needs it to be true');
       checkNames(attributes, SQS_ATTRIBUTE, "an SQS attribute's name has letters, digits, _, - and dots between them");
       // One is kept for `traceparent`, or a test's `webhook-test`.
@@ -78,8 +87,11 @@ export const cloudKinds = {
     addressField: 'endpoint',
     defaults: () => GATHERED,
     addressOf: (fields) => `${kinesisBase(fields)}/${fields.stream}`,
-    checkSettings: (_, { attributes }) =>
-      checkNames(attributes, /^webhook-(id|timestamp|signature)$/, 'a Kinesis record has no attributes'),
+    checkSettings({ stream, region, envelope }, { attributes }) {
+      checkRegion(region, stream.split(':')[3], 'stream');
+      const rule = 'a Kinesis record has no attributes, unless destination.envelope is true';
+      if (!envelope) checkNames(attributes, /^webhook-(id|timestamp|signature)$/, rule);
+    },
     load: () => import('./kinesis.js'),
   }),
   s3: cloudKind(s3Schema, {

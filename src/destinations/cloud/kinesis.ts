@@ -1,10 +1,18 @@
 // Amazon Kinesis Data Streams, by PutRecords.
 import { MIB } from '../../common/limits.js';
+import type { Outgoing } from '../destination.js';
 import type { Outlet } from '../kind.js';
 import type { Sending } from '../load-later.js';
 import { SecretMask } from '../secret-mask.js';
 import { AwsSigner, blameAws } from './aws.js';
-import { type Blame, CloudDestination, type Complaint, groupOf, type Result } from './cloud-destination.js';
+import {
+  attributesOf,
+  type Blame,
+  CloudDestination,
+  type Complaint,
+  groupOf,
+  type Result,
+} from './cloud-destination.js';
 import { type KinesisFields, kinesisBase } from './fields.js';
 
 /** A shard takes 1 MiB a second. Each stream has its own limit for a record, so that is left to Kinesis. */
@@ -23,6 +31,12 @@ function blame(complaint: Complaint): Blame | undefined {
   return /\bsize\b|too large|\.data'/i.test(complaint.message) ? 'unfit' : 'message';
 }
 
+/** The body goes as text, since parsing and writing it again would break its signature. */
+function envelopeOf(message: Outgoing): Buffer {
+  const headers = Object.fromEntries(attributesOf(message));
+  return Buffer.from(JSON.stringify({ headers, body: message.body.toString() }));
+}
+
 export function open(fields: KinesisFields, outlet: Outlet): Sending {
   const base = kinesisBase(fields);
   const signer = new AwsSigner('kinesis', fields, base);
@@ -33,7 +47,8 @@ export function open(fields: KinesisFields, outlet: Outlet): Sending {
     mask: new SecretMask([fields.secret_access_key]),
     entryOf(message) {
       const PartitionKey = groupOf(message, PARTITION_KEY);
-      return { bytes: message.body.length + Buffer.byteLength(PartitionKey), body: message.body, PartitionKey };
+      const body = fields.envelope ? envelopeOf(message) : message.body;
+      return { bytes: body.length + Buffer.byteLength(PartitionKey), body, PartitionKey };
     },
     requestOf(entries, now) {
       const Records = entries.map(({ body, PartitionKey }) => ({ Data: body.toString('base64'), PartitionKey }));

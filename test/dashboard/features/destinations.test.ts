@@ -5,6 +5,7 @@ import { KINDS } from '../../../dashboard/src/destinations/kinds.js';
 import { rowsFor } from '../../../dashboard/src/destinations/queue-fields.js';
 import { verify } from '../../../src/client/index.js';
 import { destinationSchema } from '../../../src/destinations/kinds.js';
+import { issueCertificates } from '../../credentials/support.js';
 import { startNode } from '../../support/node.js';
 import { startReceiver } from '../../support/receiver.js';
 import { fill, go, inspect, PHONE_IN_SPANISH, press, see, useBrowser, visit } from '../support.js';
@@ -34,14 +35,17 @@ test('a customer makes a pull endpoint, and pulls with what the pages show', asy
   const [{ receipt, headers, body }] = (await run(pull)).data;
   verify(body, headers, secret);
   await run(ack.replace('rcp_…', receipt));
-  const [{ id }] = await node.waitForDeliveries('status=delivered', 1);
+  const [{ id, endpoint_id }] = await node.waitForDeliveries('status=delivered', 1);
   await go(page, `/portal/deliveries/${id}`);
   await see(page, 'Acknowledged');
   expect(await page.locator('.timeline').innerText()).not.toMatch(/POST|No response/);
+  await node.patch(`/webhooks/endpoints/${endpoint_id}`, { status: 'paused' });
+  await go(page, `/portal/endpoints/${endpoint_id}/pull`);
+  await see(page, 'Pulls get no deliveries until it is active again');
 });
 
 test('the form has every kind of destination, and each of its fields', () => {
-  const askedApart = ['type', 'sasl', 'tls', 'delete_after_idle_seconds'];
+  const askedApart = ['type', 'sasl', 'tls', 'envelope', 'delete_after_idle_seconds'];
   const ofApi = destinationSchema.options.map(({ shape }) => [
     shape.type.value,
     Object.keys(shape)
@@ -71,6 +75,9 @@ test("a queue's masked secret is kept by an edit, but not for another address", 
     'destination.sasl.username': 'ann',
     'destination.sasl.password': 'hunter-2',
   });
+  const { root, ann } = await issueCertificates();
+  await page.locator('[data-group=tls]').click();
+  await fill(page, { 'tls.cert': ann.cert, 'tls.key': ann.key, 'tls.ca': root.cert });
   await press(page, 'Create endpoint');
   await see(page, 'Signing secret');
   await press(page, 'Done');
@@ -83,9 +90,45 @@ test("a queue's masked secret is kept by an edit, but not for another address", 
   await fill(page, { 'destination.topic': 'orders', 'destination.sasl.username': 'bob' });
   await press(page, 'Save changes');
   await see(page, 'Changes saved');
-  const [{ destination }] = await node.all('/webhooks/endpoints');
+  await see(page, 'bob');
+  const [{ destination, tls }] = await node.all('/webhooks/endpoints');
+  expect(tls).toEqual({ cert: ann.cert, key: '********', ca: root.cert });
   const sasl = { mechanism: 'plain', username: 'bob', password: '********' };
   expect(destination).toEqual({ type: 'kafka', brokers: [`127.0.0.1:${port}`], topic: 'orders', tls: true, sasl });
+});
+
+test('the pages promise a Kinesis record headers only in an envelope, and name what conflicts', async () => {
+  const [node, { url }] = [await startNode('sqlite'), await startReceiver()];
+  const key = { region: 'eu-west-1', access_key_id: 'AKIAIOSFODNN7EXAMPLE', secret_access_key: 'secret' };
+  const { id, secret } = await node.createEndpoint({
+    tenant: 'acme',
+    destination: { type: 'kinesis', stream: 'arn:aws:kinesis:eu-west-1:123456789012:stream/a', endpoint: url, ...key },
+    transform: 'const handler = (webhook) => ({ ...webhook, headers: { "x-own": "yes" } });',
+  });
+  const page = await openPage(PHONE_IN_SPANISH);
+  await visit(page, (await node.post('/tenants/acme/portal-link')).url);
+  const preview = async () => {
+    await go(page, `/portal/endpoints/${id}/transformation`);
+    await see(page, 'Se muestra con sangría');
+    return page.locator('section.trial').innerText();
+  };
+  expect(await preview()).not.toMatch(/x-own|se añaden después/);
+
+  await go(page, `/portal/endpoints/${id}/edit`);
+  expect(await page.locator('[data-group=signing]').count()).toBe(0);
+  await page.getByLabel('Incluir el ID y la firma').check();
+  await page.locator('[data-group=signing]').waitFor();
+  await fill(page, { 'destination.region': 'us-east-1', 'destination.secret_access_key': 'secret' });
+  await press(page, 'Guardar cambios');
+  await see(page, 'indican otra región');
+  await inspect(page, 'kinesis-form');
+  await fill(page, { 'destination.region': key.region });
+  await press(page, 'Guardar cambios');
+  await see(page, 'Un objeto con headers y body');
+  expect(await node.get(`/webhooks/endpoints/${id}/secret`)).toMatchObject({ secret });
+  await go(page, `/portal/endpoints/${id}/verify`);
+  await see(page, 'Interpreta el registro como JSON');
+  expect(await preview()).toContain('x-own: yes');
 });
 
 test('a dead letter leads to the editor, which shows what each edit would send', async () => {
