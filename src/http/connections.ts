@@ -49,6 +49,13 @@ export class Connections {
     this.strangers.set(socket, now);
   }
 
+  /** Browsers and `fetch` open connections ahead. Node does not count those as idle, so a stop would wait for them. */
+  closeUnused(): void {
+    const now = this.clock.monotonic();
+    for (const [socket, acceptedAt] of this.strangers)
+      if (socket.bytesRead === 0 && now - acceptedAt >= STRANGER_GRACE_MS) socket.destroy();
+  }
+
   /** Counts the connection as this caller's, since a proxy's serves many in turn. Throws a 429 if it has too many. */
   claim(response: ServerResponse, tenant: string | null): void {
     const { socket } = response.req;

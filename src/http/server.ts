@@ -37,11 +37,13 @@ function refuseMalformed({ code }: NodeJS.ErrnoException, socket: Socket): void 
 export class HttpServer {
   private readonly server: Server;
   private readonly clock: Clock;
+  private readonly connections: Connections;
 
   constructor(services: Services, api: Api) {
     const { membership, pacer, sockets, clock } = services.platform;
     this.clock = clock;
     const connections = new Connections(sockets, clock);
+    this.connections = connections;
     const route = createRouter(services, api, connections);
     this.server = createServer(LIMITS, (request, response) => {
       // Sends a client that keeps its connection on to another node.
@@ -75,6 +77,7 @@ export class HttpServer {
     while (!closed.signal.aborted) {
       if (deadline.aborted) this.server.closeAllConnections();
       else this.server.closeIdleConnections();
+      this.connections.closeUnused();
       await this.clock.sleep(20, closed.signal);
     }
   }
