@@ -9,6 +9,7 @@ import { interruption } from '../src/cli/failure.js';
 import { startPriceProviders } from '../test/support/price-providers.js';
 import { StellarChain, startStellarRpc } from '../test/support/stellar-rpc.js';
 import { BRAND, TENANT } from './customers.js';
+import { consume } from './destinations.js';
 import { startReceivers } from './receivers.js';
 import { tellStory } from './story.js';
 import { keepBusy, setUp } from './world.js';
@@ -31,7 +32,7 @@ const surehook = await createSurehook({
   ...BRAND,
   ...market.settings,
 });
-const world = { surehook, receivers, rpc, market };
+const world = { surehook, apiKey, receivers, rpc, market };
 const endpoints = await setUp(world);
 const portal = await surehook.tenants.portalLink(TENANT, { expires_in: 86_400 });
 
@@ -47,7 +48,7 @@ const story = tellStory(world, endpoints, signal).catch((error: unknown) => {
   // As when the visitor deletes an endpoint that the story is about.
   if (!signal.aborted) console.log(`The story ends here, and the node runs on. ${(error as Error).message}`);
 });
-await Promise.all([keepBusy(world, signal), story]);
+await Promise.all([keepBusy(world, signal), consume(world, endpoints.pull, signal), story]);
 await surehook.stop();
 receivers.stop();
 await Promise.all([rpc.stop(), market.stop()]);

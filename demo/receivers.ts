@@ -5,13 +5,13 @@ import { json } from 'node:stream/consumers';
 import type { Webhook } from 'surehook';
 
 export interface Receivers {
-  urlOf(name: 'healthy' | 'flaky' | 'dead'): string;
+  urlOf(name: 'healthy' | 'flaky' | 'dead' | 's3'): string;
   /** Until this is set, the flaky receiver cannot handle refunds at all. */
   isMended: boolean;
   stop(): void;
 }
 
-/** Three simulated receivers on one loopback port. */
+/** Simulated receivers on one loopback port. */
 export async function startReceivers(): Promise<Receivers> {
   const failedOnce = new Set<string>();
   let count = 0;
@@ -19,6 +19,7 @@ export async function startReceivers(): Promise<Receivers> {
   function answerOf(path: string, id: string, type: string): [status: number, body: string] {
     if (path.endsWith('/dead')) return [503, 'Simulated: this receiver is down.'];
     if (path.endsWith('/healthy')) return [200, 'ok'];
+    if (path.includes('/s3/')) return [200, ''];
     if (type === 'order.refunded' && !receivers.isMended) return [500, 'Simulated: a bug in the refund handler.'];
     if (failedOnce.delete(id) || count++ % 3 !== 0) return [200, 'ok'];
     failedOnce.add(id);

@@ -1,4 +1,5 @@
 // Each line is printed only when the node's API shows that it has happened.
+import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { TENANT } from './customers.js';
 import type { Endpoints, World } from './world.js';
@@ -11,6 +12,8 @@ type Look = () => Promise<string | false | undefined>;
 
 export async function tellStory(world: World, endpoints: Endpoints, signal: AbortSignal): Promise<void> {
   const { surehook, receivers } = world;
+  // Every line waits on it.
+  setMaxListeners(0, signal);
   async function when(title: string, look: Look): Promise<void> {
     for (; ; await sleep(LOOK_EVERY_MS, undefined, { signal })) {
       const news = await look();
@@ -29,6 +32,11 @@ export async function tellStory(world: World, endpoints: Endpoints, signal: Abor
     (type: string, news: string): Look =>
     async () =>
       (await deliveredTo('healthy', type, 1)) && news;
+
+  const gotOrder =
+    (name: keyof Endpoints, news: string): Look =>
+    async () =>
+      (await deliveredTo(name, 'order.created', 1)) && news;
 
   async function refund(order: number): Promise<string> {
     const event = await surehook.publish({ type: 'order.refunded', tenant: TENANT, data: { simulated: true, order } });
@@ -57,7 +65,7 @@ export async function tellStory(world: World, endpoints: Endpoints, signal: Abor
   }
 
   await Promise.all([
-    when('Delivered', healthyGot('order.created', 'The healthy receiver took an order at the first attempt.')),
+    when('Delivered', gotOrder('healthy', 'The healthy receiver took an order at the first attempt.')),
     when('Retry', async () => {
       const id = await deliveredTo('flaky', 'order.created', 2);
       return id && `The flaky receiver failed ${id}, and took it at the second attempt.`;
@@ -66,6 +74,17 @@ export async function tellStory(world: World, endpoints: Endpoints, signal: Abor
       const { circuit, circuit_error } = await surehook.endpoints.get(endpoints.dead);
       return circuit !== 'closed' && `The dead receiver keeps failing (${circuit_error}), so its deliveries now wait.`;
     }),
+    when('Schema', () =>
+      surehook.publish({ type: 'order.created', tenant: TENANT, data: { order: 'seven' } }).then(
+        () => undefined,
+        (error: Error) => `An order that breaks its type's schema was refused (${error.message}).`,
+      ),
+    ),
+    when('Svix', gotOrder('svix', "A message from Svix's SDK reached an endpoint that the SDK had made.")),
+    when('Script', gotOrder('script', 'A transformation turned an order into a chat message.')),
+    when('Batch', gotOrder('batch', 'The orders of three seconds went to the warehouse in one request.')),
+    when('Bucket', gotOrder('bucket', 'An order became an object in a simulated S3 bucket.')),
+    when('Pull', gotOrder('pull', 'A consumer with no open port pulled an order, and acknowledged it.')),
     when('Chain event', healthyGot('soroban.transfer', 'A transfer on the simulated chain became a webhook.')),
     when(
       'Wallet',

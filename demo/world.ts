@@ -5,6 +5,7 @@ import type { Surehook } from 'surehook';
 import type { PriceProviders } from '../test/support/price-providers.js';
 import { account, contract, contractEvent, i128, type StellarRpc, transfer } from '../test/support/stellar-rpc.js';
 import { describeCustomers, QUIET_TENANTS, TENANT } from './customers.js';
+import { addDestinations, type Destinations } from './destinations.js';
 import type { Receivers } from './receivers.js';
 
 const TOKEN = contract('simulated token');
@@ -16,19 +17,23 @@ const TICKS_PER_LEDGER = 10;
 
 export interface World {
   surehook: Surehook;
+  apiKey: string;
   receivers: Receivers;
   rpc: StellarRpc;
   market: PriceProviders;
 }
 
-export interface Endpoints {
+export interface Endpoints extends Destinations {
   healthy: string;
   flaky: string;
   dead: string;
 }
 
-export async function setUp({ surehook, receivers, rpc }: World): Promise<Endpoints> {
-  async function register(name: keyof Endpoints, fields: object): Promise<string> {
+export async function setUp(world: World): Promise<Endpoints> {
+  const { surehook, receivers, rpc } = world;
+  await describeCustomers(surehook);
+  const destinations = await addDestinations(world);
+  async function register(name: 'healthy' | 'flaky' | 'dead', fields: object): Promise<string> {
     const description = `Simulated ${name} receiver`;
     return (await surehook.endpoints.create({ url: receivers.urlOf(name), tenant: TENANT, description, ...fields })).id;
   }
@@ -37,7 +42,6 @@ export async function setUp({ surehook, receivers, rpc }: World): Promise<Endpoi
     flaky: await register('flaky', { event_types: ['order.*'], retry: { max_attempts: 5, base_ms: 600, factor: 2 } }),
     dead: await register('dead', { event_types: ['order.created'] }),
   };
-  await describeCustomers(surehook);
   for (const tenant of QUIET_TENANTS)
     await surehook.endpoints.create({ url: receivers.urlOf('healthy'), tenant, uid: 'orders' });
   await surehook.sources.create({ name: 'Simulated chain', rpc_url: rpc.url, contract_ids: [TOKEN], tenant: TENANT });
@@ -45,7 +49,7 @@ export async function setUp({ surehook, receivers, rpc }: World): Promise<Endpoi
   await surehook.sources.addWallets(wallets.id, { wallets: [{ address: CUSTOMER_WALLET, tenant: TENANT }] });
   for (const code of ['XLM', 'USDC', 'BTC', 'ETH']) await surehook.assets.create({ code });
   await surehook.alerts.create({ asset_code: 'XLM', tenant: TENANT, type: 'change_pct', threshold: '1', repeat: true });
-  return endpoints;
+  return { ...endpoints, ...destinations };
 }
 
 /** Orders come in, ledgers close and prices move until the signal. */

@@ -9,16 +9,8 @@ test('the demo shows a retry, an open circuit, a dead letter and a replay, and l
   const env = { TMPDIR: scratch, SUREHOOK_DATABASE_URL: 'ignored' };
   const demo = await launch(process.execPath, ['--import', 'tsx', 'demo/main.ts'], { ready: /yours to replay/, env });
   onTestFinished(async () => void (await demo.stop()));
-  for (const title of [
-    'SIMULATED',
-    'Retry',
-    'Open circuit',
-    'Dead letter',
-    'Replay',
-    'Chain event',
-    'Wallet',
-    'Price alert',
-  ])
+  const titles = 'SIMULATED,Retry,Open circuit,Dead letter,Replay,Chain event,Wallet,Price alert';
+  for (const title of `${titles},Schema,Svix,Script,Batch,Bucket,Pull`.split(','))
     expect(demo.output()).toContain(title);
   expect(demo.output()).not.toContain('"level"');
 
@@ -31,7 +23,7 @@ test('the demo shows a retry, an open circuit, a dead letter and a replay, and l
   expect(await api.all('/webhooks/dlq')).toHaveLength(1);
   expect(await api.all('/webhooks/endpoints?tripped=true')).toMatchObject([{ description: 'Simulated dead receiver' }]);
   const portal = api.as(/Portal .*token=(\S+)/.exec(demo.output())?.[1] as string);
-  expect(await portal.all('/tenants')).toMatchObject([{ name: 'Simulated shop', endpoints: 3 }]);
+  expect(await portal.all('/tenants')).toMatchObject([{ name: 'Simulated shop', endpoints: 7 }]);
   expect(await portal.get('/event-types/order.created')).toMatchObject({ example_count: 1 });
 
   expect(await demo.stop('SIGINT')).toBe(0);
