@@ -8,6 +8,7 @@ import { startPriceProviders } from '../support/price-providers.js';
 import { startReceiver } from '../support/receiver.js';
 import { UNKNOWN_VALUE } from '../support/stellar-rpc.js';
 import { KEEP_EVERYTHING, keepStore } from './kept-store.js';
+import { addLaterFeatures } from './later-features.js';
 
 async function addDeliveries(node: TestNode) {
   const { url } = await startReceiver(({ path }) => (path === '/ok' ? 200 : 500));
@@ -40,23 +41,28 @@ async function addChain(node: TestNode) {
 test.each(STORES)('keeps a store on %s', async (name) => {
   const providers = await startPriceProviders();
   onTestFinished(providers.stop);
-  const node = await startNode(name, { ...KEEP_EVERYTHING, ...providers.settings, projection: EXAMPLE });
+  const settings = { ...KEEP_EVERYTHING, ...providers.settings, projection: EXAMPLE };
+  let node = await startNode(name, settings);
   const held = await addDeliveries(node);
   const sourcePaths = await addChain(node);
+  const later = await addLaterFeatures(node);
   await node.post('/prices/assets', { code: 'XLM' });
   await node.post('/prices/alerts', { asset_code: 'XLM', type: 'above', threshold: '1000000', tenant: 'acme' });
   await node.post('/prices/refresh');
   const { key: tenantKey } = await node.post('/keys', { name: 'kept', role: 'read', tenant: 'acme' });
 
+  // Some figures, such as an endpoint's last success, are stored only at the stop.
+  await node.stop();
+  node = await startNode(node.store, settings);
   const deliveries = await node.all('/webhooks/deliveries');
   const paths = [
     ...['/webhooks/endpoints', '/events?tenant=acme', '/events?tenant=chain', '/webhooks/dlq', '/webhooks/dlq/groups'],
-    ...['/keys', '/prices/assets', '/prices/alerts', ...sourcePaths],
+    ...['/keys', '/prices/assets', '/prices/alerts', ...sourcePaths, ...later.paths],
     ...deliveries.map(({ id }) => `/webhooks/deliveries/${id}`),
   ];
   const answers: Record<string, Json> = {};
   for (const path of paths) answers[path] = await node.get(path);
   expect(answers['/events?tenant=chain'].data).toHaveLength(2);
   await node.stop();
-  keepStore(VERSION, name, node.store, { ...held, tenantKey, answers });
+  keepStore(VERSION, name, node.store, { ...held, tenantKey, answers, later });
 });

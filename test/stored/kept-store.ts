@@ -7,6 +7,7 @@ import type { SettingsInput } from '../../src/common/settings/settings.js';
 import type { Json } from '../support/api.js';
 import { createStore, type StoreName } from '../support/node.js';
 import { findProgram } from '../support/servers.js';
+import type { LaterFeatures } from './later-features.js';
 
 export const RELEASES = fileURLToPath(new URL('releases', import.meta.url));
 /** The kept history must not age out, however late the test runs. */
@@ -20,6 +21,8 @@ export interface Notes {
   paused: string;
   deadLetter: string;
   keyedEvent: string;
+  /** Release 0.1.0 has none. */
+  later?: LaterFeatures;
 }
 
 const postgresTool = (name: string) => join(dirname(findProgram('postgres')), name);
