@@ -46,10 +46,21 @@ test('what an idle socket says is not taken for the next answer', async () => {
   const receiver = await rawReceiver((socket) => socket.write(OK));
   const { post } = createSender();
   await post(receiver.origin);
-  // From a timer, so that the bytes are read between the call and its write.
-  await new Promise((resolve) => setTimeout(resolve, 5));
-  for (const socket of receiver.open) socket.write('HTTP/1.1 408 Idle\r\ncontent-length: 0\r\n\r\n');
+  for (const socket of receiver.open) socket.write(OK.replace('200', '201'));
+  await expect.poll(() => receiver.open.size).toBe(0);
   expect(await post(receiver.origin)).toMatchObject({ status: 200, body: 'ok' });
+});
+
+test('a request that crosses a parting 408 goes again, and a new socket’s 408 is the answer', async () => {
+  const parting = 'HTTP/1.1 408 Idle\r\nConnection: close\r\n\r\nidle';
+  const receiver = await rawReceiver((socket) => (receiver.accepted < 3 ? socket.write(OK) : socket.end(parting)));
+  const { post } = createSender();
+  for (const expected of [{ status: 200, body: 'ok' }, { status: 408 }]) {
+    await post(receiver.origin);
+    for (const socket of receiver.open) socket.end(parting);
+    expect(await post(receiver.origin)).toMatchObject(expected);
+  }
+  expect(receiver.accepted).toBe(3);
 });
 
 test.skipIf(!hasIpv6).each(['127.0.0.1', '::1'])('a name with both loopbacks reaches one on %s', async (host) => {

@@ -65,16 +65,14 @@ test.skipIf(process.platform === 'win32')(
       await post(origin),
       await post(origin, cold, origin),
     ];
-    // Enough for the socket, and none for the files that the first request loads.
+    // Enough for the socket: the first request loads no file.
     closeSync(held.pop());
-    answers.push(await post(origin));
-    held.forEach((file) => closeSync(file));
     answers.push(await post(origin));
     console.log(JSON.stringify(answers));
     process.exit();`;
     const node = [process.execPath, '--import=tsx', '--input-type=module', '-e', script, origin];
     const { stdout } = await promisify(execFile)('sh', ['-c', 'ulimit -n 256 && exec "$@"', 'sh', ...node]);
     const own = { isOwnFailure: true, error: 'This server has run out of file descriptors (EMFILE)' };
-    expect(JSON.parse(stdout)).toMatchObject([...Array(5).fill(own), { status: 200, isOwnFailure: false }]);
+    expect(JSON.parse(stdout)).toMatchObject([...Array(4).fill(own), { status: 200, isOwnFailure: false }]);
   },
 );

@@ -2,7 +2,8 @@ import { createServer } from 'node:net';
 import { buffer } from 'node:stream/consumers';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { StatusLineReader } from '../../src/destinations/http/lenient-reader.js';
+import { AnswerReader } from '../../src/destinations/http/answer-reader.js';
+import { Reply } from '../../src/destinations/http/reply.js';
 import { createSender, httpReceiver, listen, OK, rawReceiver, SECRET_PATH } from './support.js';
 
 async function answerTo(bytes: string | Buffer) {
@@ -52,23 +53,45 @@ test.each([
   expect(await answerTo(bytes)).toMatchObject({ status: null, error: expect.stringMatching(error), timedOut: false });
 });
 
-test('interim answers are skipped wherever the chunks split them', () => {
-  const bytes =
-    'HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 103 \r\na: 100\r\n\r\nHTTP/1.1 100 \r\n\r\nHTTP/1.1 201 OK\r\n\r\n';
+function readInPieces(bytes: string, cuts: number[]) {
+  const reply = new Reply();
+  const reader = new AnswerReader(reply);
+  const starts = [0, ...cuts.sort((a, b) => a - b)];
+  for (const [index, start] of starts.entries()) reader.read(Buffer.from(bytes.slice(start, starts[index + 1])));
+  return { status: reply.status, ...reply.text(), allowsAnother: reader.allowsAnother };
+}
+
+const CHUNKED = 'HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n';
+
+test.each([
+  [
+    'interim answers',
+    `HTTP/1.1 100 Go\r\n\r\nHTTP/1.1 103 \r\ncontent-length: 5\r\n\r\nHTTP/1.1 100\r\n\r\n${OK}`,
+    true,
+  ],
+  ['chunks and trailers', `${CHUNKED}\r\n1;a=b\r\no\r\n1\r\nk\r\n0\r\nx: y\r\n\r\n`, true],
+  ['an announced close', OK.replace('\r\n', '\r\nConnection: Close\r\n'), false],
+  ['HTTP/1.0', OK.replace('1.1', '1.0'), false],
+  ['a length and chunks', `${CHUNKED}content-length: 2\r\n\r\n2\r\nok\r\n0\r\n\r\n`, false],
+  ['a size that is no number', `${CHUNKED}\r\n2\r\nok\r\nzz\r\n\r\n`, false],
+  ['a size that is left out', `${CHUNKED}\r\n2\r\nok\r\n\r\n\r\n`, false],
+  ['a coding and a length', OK.replace('\r\n', '\r\ntransfer-encoding: identity\r\n'), false],
+  ['bare LF', OK.replace('\r\n', '\n'), false],
+])('an answer with %s reads the same wherever it is split', (_, bytes, allowsAnother) => {
   fc.assert(
     fc.property(fc.uniqueArray(fc.integer({ min: 1, max: bytes.length - 1 }), { maxLength: 40 }), (cuts) => {
-      const starts = [0, ...cuts.sort((a, b) => a - b)];
-      const reader = new StatusLineReader();
-      const parsed = starts.map((start, index) => {
-        const chunk = Buffer.from(bytes.slice(start, starts[index + 1]));
-        reader.read(chunk);
-        return chunk.toString();
-      });
-      expect(reader.status).toBe(201);
-      expect(parsed.join('')).toBe(bytes.replaceAll('1.1 100', '1.1 102'));
+      expect(readInPieces(bytes, cuts)).toEqual({ status: 200, body: 'ok', isTruncated: false, allowsAnother });
     }),
     { seed: 1 },
   );
+});
+
+test.each([
+  ['a second answer', OK + OK],
+  ['a body that may not be', 'HTTP/1.1 204 No Content\r\ncontent-length: 2\r\n\r\n'],
+  ['a 408', OK.replace('200', '408')],
+])('no request follows %s on its socket', (_, bytes) => {
+  expect(readInPieces(bytes, []).allowsAnother).toBe(false);
 });
 
 test('a receiver that answers before reading still gets the whole body', async () => {
@@ -128,7 +151,12 @@ test('a request that cannot be written is an error that does not quote it', asyn
   const receiver = await httpReceiver();
   const { post } = createSender();
   await post(receiver.origin);
-  for (const request of [{ path: '/a token' }, { headers: ['x', 'token\r\n'] }, { origin: 'token' }]) {
+  for (const request of [
+    { path: '/a token' },
+    { headers: ['x', 'token\r\n'] },
+    { headers: ['token:', ''] },
+    { origin: 'token' },
+  ]) {
     const answer = await post(receiver.origin, request);
     expect(answer.status).toBeNull();
     expect(answer.error).not.toContain('token');

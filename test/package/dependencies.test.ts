@@ -27,10 +27,7 @@ it('depends on exactly the packages that the build loads', () => {
   expect([...packages].sort()).toEqual(Object.keys(dependencies).sort());
 });
 
-it.each([
-  ['undici', 'lib/'],
-  ['ajv', 'dist/compile/'],
-])('pins %s for as long as it loads a private file of it', (name, folder) => {
+it.each([['ajv', 'dist/compile/']])('pins %s for as long as it loads a private file of it', (name, folder) => {
   expect(loaded).toContainEqual(expect.stringContaining(`${name}/${folder}`));
   expect(dependencies[name]).toMatch(/^\d+\.\d+\.\d+$/);
 });

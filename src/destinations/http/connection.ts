@@ -1,39 +1,30 @@
-import { createRequire } from 'node:module';
-import type { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
-import type { Client, Dispatcher } from 'undici';
-import { type Clock, MINUTE, SECOND } from '../../common/clock.js';
+import { type Clock, MINUTE, SECOND, type Timer } from '../../common/clock.js';
 import { Link } from '../../common/flow/collections.js';
+import { KIB } from '../../common/limits.js';
 import type { Route } from './connector.js';
-import { codeOf, failureOf, SendFailure } from './failure.js';
-
-// undici's index also loads fetch, WebSocket and the caches, and installs a global dispatcher in the host program.
-const UndiciClient: typeof Client = createRequire(import.meta.url)('undici/lib/dispatcher/client.js');
+import { codeOf, failureOf, type SendFailure } from './failure.js';
+import { headerLines } from './headers.js';
 
 const IDLE_MS = 30 * SECOND;
+/** An idle socket is closed this long before the receiver has said that it would. */
+const IDLE_MARGIN_MS = SECOND;
+const IDLE_LIMIT = /timeout=(\d+)/i;
 /** Only a new socket looks the name up, so a busy endpoint would otherwise never follow a change in DNS. */
 const MAX_AGE_MS = 5 * MINUTE;
-
-const CLIENT_OPTIONS: Client.Options = {
-  // Each request has one deadline of its own.
-  headersTimeout: 0,
-  bodyTimeout: 0,
-  keepAliveTimeout: IDLE_MS,
-  keepAliveMaxTimeout: IDLE_MS,
-  keepAliveTimeoutThreshold: SECOND,
-  maxHeaderSize: 128 * 1024,
-};
+/** Node writes a text up to this long without allocating for it. */
+const SHORT_REQUEST_BYTES = 16 * KIB;
+const PATH = /^\/[\x21-\xff]*$/;
 
 type Posted = { method?: string; path: string; headers: string[]; body: Buffer };
 type WriteCallback = (error?: Error | null) => void;
 
 const HUNG_UP = new Set<string | undefined>(['EPIPE', 'ECONNRESET', 'ECONNABORTED']);
 
-export interface ResponseHandler extends Dispatcher.DispatchHandler {
-  /** Sees each chunk from the socket just before undici parses it. */
+export interface SocketHandler {
   onBytes(chunk: Buffer): void;
-  /** undici has refused the answer. True keeps the socket open, so that `onBytes` sees the rest. */
-  onMalformed(): boolean;
+  /** Without an error, it was closed in order. */
+  onEnd(error?: Error): void;
 }
 
 /** HTTP/1.1 on one socket, one request at a time. It never reconnects: it ends with its socket. */
@@ -41,84 +32,89 @@ export class Connection {
   readonly socket: Duplex;
   /** Among the sender's idle connections. */
   readonly link: Link<Connection> = new Link(this);
-  /** Why TLS ended. Node reports that without closing the socket, and undici then reports only the close. */
+  /** Why TLS ended. */
   tlsFailure: SendFailure | undefined;
   /** The receiver hung up before it could have had the whole request. */
   wasCutOff = false;
-  private readonly relay: Route['relay'];
-  private readonly client: Client;
-  private handler: ResponseHandler | undefined;
+  private readonly pathPrefix: string;
+  /** What follows the path in every request. */
+  private readonly commonLines: string;
+  private handler: SocketHandler | undefined;
   private isTooOld = false;
+  private idle: { ms: number; timer: Timer } | undefined;
 
   constructor(
     origin: string,
     readonly pool: string,
     { socket, relay }: Route,
-    clock: Clock,
+    private readonly clock: Clock,
   ) {
     this.socket = socket;
-    this.relay = relay;
+    this.pathPrefix = relay?.origin ?? '';
+    const common = ['host', new URL(origin).host, 'connection', 'keep-alive', ...(relay?.headers ?? [])];
+    this.commonLines = ` HTTP/1.1\r\n${headerLines(common)}`;
     outliveFailedWrites(socket, () => {
       this.wasCutOff = true;
-    });
-    this.outliveMalformedAnswers();
-    this.client = new UndiciClient(origin, {
-      ...CLIENT_OPTIONS,
-      connect: (_options, connected) => {
-        // undici stalls if its connector answers synchronously.
-        queueMicrotask(() => {
-          if (socket.destroyed) return connected(new SendFailure('connection_closed_early'), null);
-          connected(null, socket as Socket);
-          // Beside undici's 'readable' listener, this one observes what is read without making the socket flow.
-          socket.on('data', (chunk: Buffer) => this.handler?.onBytes(chunk));
-        });
-      },
     });
     const ageing = clock
       .after(MAX_AGE_MS, () => {
         this.isTooOld = true;
       })
       .unref();
-    socket.on('close', () => clock.cancel(ageing));
-    // The hang-up may instead be met by a read, while a write is still waiting.
-    const noteUnwritten = (): void => {
-      this.wasCutOff ||= socket.writableLength > 0;
-    };
-    socket.on('end', noteUnwritten).on('error', noteUnwritten);
-    socket.on('error', (error) => {
-      if (codeOf(error)?.startsWith('ERR_SSL_')) this.tlsFailure ??= failureOf(error, 'tls_failed');
+    // What an idle socket says, such as a parting 408, is no answer to the next request.
+    socket.on('data', (chunk: Buffer) => (this.handler ? this.handler.onBytes(chunk) : socket.destroy()));
+    socket.on('end', () => this.end()).on('error', (error) => this.end(error));
+    socket.on('close', () => {
+      clock.cancel(ageing);
+      clock.cancel(this.idle?.timer);
+      this.end();
     });
   }
 
-  post({ method = 'POST', path, headers, body }: Posted, handler: ResponseHandler): void {
-    const { relay } = this;
-    this.handler = handler;
-    this.client.dispatch(
-      {
-        method,
-        path: relay ? relay.origin + path : path,
-        headers: relay ? [...headers, ...relay.headers] : headers,
-        body,
-        blocking: false,
-      },
-      handler,
-    );
-  }
-
-  /** Lets go of the finished request, so that an idle connection holds no payload. */
-  rest(): void {
-    this.handler = undefined;
-    if (this.isTooOld) this.socket.destroy();
-  }
-
-  /** undici has no lenient mode, and destroys the socket at the first fault, when the body may be yet to come. */
-  private outliveMalformedAnswers(): void {
+  /** False, and nothing is sent, if the path or a header is not valid. */
+  post({ method = 'POST', path, headers, body }: Posted, handler: SocketHandler): boolean {
     const { socket } = this;
-    const destroy = socket.destroy.bind(socket);
-    socket.destroy = (error) => {
-      const isRefusal = error?.name === 'HTTPParserError' || error?.name === 'ResponseContentLengthMismatchError';
-      return isRefusal && !socket.readableEnded && this.handler?.onMalformed() ? socket : destroy(error);
-    };
+    const lines = headerLines(headers);
+    if (lines === null || !PATH.test(path)) return false;
+    const head = `${method} ${this.pathPrefix}${path}${this.commonLines}${lines}content-length: ${body.length}\r\n\r\n`;
+    this.handler = handler;
+    if (head.length + body.length <= SHORT_REQUEST_BYTES) {
+      socket.write(head + body.toString('latin1'), 'latin1');
+    } else {
+      socket.cork();
+      socket.write(head, 'latin1');
+      socket.write(body);
+      socket.uncork();
+    }
+    return true;
+  }
+
+  /** Lets go of the finished request, so that an idle connection holds no payload. `keepAlive` is the answer's header. */
+  rest(keepAlive: string | null): void {
+    this.handler = undefined;
+    const seconds = keepAlive && IDLE_LIMIT.exec(keepAlive)?.[1];
+    const ms = seconds ? Math.min(Number(seconds) * SECOND - IDLE_MARGIN_MS, IDLE_MS) : IDLE_MS;
+    if (this.isTooOld || ms <= 0) this.close();
+    else if (this.idle?.ms === ms) this.idle.timer.refresh();
+    else {
+      this.clock.cancel(this.idle?.timer);
+      this.idle = { ms, timer: this.clock.after(ms, () => this.handler ?? this.close()).unref() };
+    }
+  }
+
+  /** Its request hears no more of it. */
+  close(): void {
+    this.handler = undefined;
+    this.socket.destroy();
+  }
+
+  private end(error?: Error): void {
+    const { handler } = this;
+    // The hang-up may be met by a read, while a write is still waiting.
+    this.wasCutOff ||= this.socket.writableLength > 0;
+    if (codeOf(error)?.startsWith('ERR_SSL_')) this.tlsFailure ??= failureOf(error, 'tls_failed');
+    this.close();
+    handler?.onEnd(error);
   }
 }
 

@@ -1,9 +1,9 @@
-import type { Clock, Timer } from '../../common/clock.js';
+import { type Clock, SECOND, type Timer } from '../../common/clock.js';
 import type { Receipt } from '../destination.js';
-import type { Connection, ResponseHandler } from './connection.js';
+import { AnswerReader } from './answer-reader.js';
+import type { Connection, SocketHandler } from './connection.js';
 import type { Identity } from './connector.js';
-import { failureOf, isOwnFailure, SendFailure } from './failure.js';
-import { LenientReader, StatusLineReader } from './lenient-reader.js';
+import { codeOf, failureOf, isOwnFailure, SendFailure } from './failure.js';
 import { Reply, type ReplyText } from './reply.js';
 
 export interface OutboundRequest {
@@ -46,29 +46,30 @@ export interface Transport {
 
 /** Of an answer as it travels, with its head and its framing. */
 const MOST_BYTES = 256 * 1024;
-/** Each chunk counts for this much more, which bounds how many are held. */
+/** Each chunk counts for this much more, which bounds how many are read. */
 const CHUNK_OVERHEAD = 32;
 /** Long enough for the last messages of a TLS handshake to be acknowledged. */
 const SETTLING_MS = 300;
+/** A malformed answer may never show where it ends, so a pause this long ends it unless more is due. */
+const QUIET_MS = SECOND;
+/** It counts only if no status has arrived. */
+const INVALID_ANSWER = new SendFailure('invalid_answer');
 
-/** One request, from its start to its one answer. The `on…` methods are undici's handler interface. */
-export class Exchange implements ResponseHandler {
+/** One request, from its start to its one answer. */
+export class Exchange implements SocketHandler {
   /** In the sender's set of requests in flight. */
   position = -1;
   private readonly deadline: Timer;
-  private readonly statusLine = new StatusLineReader();
-  private readonly reply: Reply;
+  private reply: Reply;
+  /** From the answer's first byte. */
+  private reader: AnswerReader | undefined;
+  private quiet: Timer | undefined;
   private connecting: AbortController | undefined;
   private connection: Connection | undefined;
   private reused = false;
   private isSettlingFirst = false;
-  private written = false;
   private over = false;
-  /** What has arrived, in case it must be read again. Most answers are one chunk, and need no list. */
-  private firstChunk: Buffer | undefined;
-  private laterChunks: Buffer[] | undefined;
   private bytesRead = 0;
-  private lenient: LenientReader | undefined;
 
   constructor(
     private readonly transport: Transport,
@@ -100,57 +101,29 @@ export class Exchange implements ResponseHandler {
   abort(failure: SendFailure, timedOut = false): void {
     if (this.over) return;
     this.connecting?.abort();
-    this.connection?.socket.destroy();
+    this.connection?.close();
     this.end(failure, timedOut, undefined);
   }
 
-  onConnect(): void {
-    this.written = true;
-  }
-
   onBytes(chunk: Buffer): void {
-    // What an idle socket says before the request, such as a parting 408, is no answer to it.
-    if (!this.written || this.over) return;
-    this.statusLine.read(chunk);
+    this.reader ??= new AnswerReader(this.reply);
+    const { reader } = this;
+    reader.read(chunk);
     this.bytesRead += chunk.length + CHUNK_OVERHEAD;
-    if (this.lenient) this.lenient.read(chunk);
-    else if (!this.firstChunk) this.firstChunk = chunk;
-    else if (this.laterChunks) this.laterChunks.push(chunk);
-    else this.laterChunks = [chunk];
-    if (this.bytesRead > MOST_BYTES || (this.lenient && this.reply.isFull)) this.stopReadingSoon();
+    if (this.isPartingWord()) this.startAgain();
+    else if (reader.allowsAnother) this.end(null, false, this.connection);
+    else if (reader.isOver) this.stopReading();
+    else if (this.bytesRead > MOST_BYTES || this.reply.isFull) this.stopReadingSoon();
+    else if (reader.isOdd) this.awaitQuiet(reader);
   }
 
-  onMalformed(): boolean {
-    if (this.over || !this.firstChunk) return false;
-    if (!this.lenient) {
-      this.lenient = new LenientReader(this.reply, this.transport.clock, () => this.stopReading());
-      this.lenient.read(Buffer.concat([this.firstChunk, ...(this.laterChunks ?? [])]));
-    }
-    return true;
-  }
-
-  onHeaders(status: number, headers: Buffer[]): boolean {
-    if (status >= 200) this.reply.begin(status, headers);
-    return true;
-  }
-
-  onData(chunk: Buffer): boolean {
-    if (this.over || this.reply.isFull) return true;
-    this.reply.add(chunk);
-    if (this.reply.isFull) this.stopReadingSoon();
-    return true;
-  }
-
-  onComplete(): void {
-    if (this.over) return;
-    this.reply.isWhole = true;
-    this.end(null, false, this.connection);
-  }
-
-  onError(error: Error): void {
-    if (this.over) return;
-    if (this.statusLine.sawBytes) {
-      this.abort(failureOf(error, 'invalid_answer'));
+  onEnd(error?: Error): void {
+    const { reader } = this;
+    const failure = this.connection?.tlsFailure ?? (error ? failureOf(error) : new SendFailure('connection_closed'));
+    if (reader) {
+      // A receiver that closes with bytes unread resets the connection.
+      if (!error || codeOf(error) === 'ECONNRESET') reader.readEnd();
+      this.abort(reader.isOver ? INVALID_ANSWER : failure);
     } else if (this.reused) {
       // The receiver had given up on this socket, which says nothing about the receiver.
       this.startAgain();
@@ -158,8 +131,19 @@ export class Exchange implements ResponseHandler {
       this.isSettlingFirst = true;
       this.startAgain();
     } else {
-      this.abort(this.connection?.tlsFailure ?? failureOf(error));
+      this.abort(failure);
     }
+  }
+
+  /** Some receivers close an idle socket with a 408, which a request can cross on its way. */
+  private isPartingWord(): boolean {
+    return this.reused && this.reply.status === 408 && /close/i.test(this.reply.header('connection') ?? '');
+  }
+
+  private awaitQuiet(reader: AnswerReader): void {
+    // Timers run before sockets are read.
+    this.quiet ??= this.transport.clock.after(QUIET_MS, () => reader.isMoreDue || this.stopReadingSoon()).unref();
+    this.quiet.refresh();
   }
 
   /**
@@ -173,13 +157,14 @@ export class Exchange implements ResponseHandler {
   }
 
   private startAgain(): void {
-    this.connection?.socket.destroy();
-    this.connection = undefined;
+    this.connection?.close();
+    this.connection = this.reader = undefined;
+    this.reply = new Reply(this.request.keptBytes);
     this.start(undefined);
   }
 
   private stopReading(): void {
-    if (!this.over) this.abort(new SendFailure('invalid_answer'));
+    if (!this.over) this.abort(INVALID_ANSWER);
   }
 
   /** The rest may have arrived already, and then the socket is worth keeping. */
@@ -192,7 +177,7 @@ export class Exchange implements ResponseHandler {
     this.transport.connect(this.request, this.connecting.signal).then(
       (connection) => {
         this.connecting = undefined;
-        if (this.over) connection.socket.destroy();
+        if (this.over) connection.close();
         else if (this.isSettlingFirst) this.postLater(connection);
         else this.post(connection);
       },
@@ -210,16 +195,16 @@ export class Exchange implements ResponseHandler {
 
   private post(connection: Connection): void {
     this.connection = connection;
-    this.written = false;
-    connection.post(this.request, this);
+    if (connection.socket.destroyed) this.abort(new SendFailure('connection_closed_early'));
+    else if (!connection.post(this.request, this)) this.abort(new SendFailure('invalid_request'));
   }
 
   private end(failure: SendFailure | null, timedOut: boolean, reusable: Connection | undefined): void {
     this.over = true;
     this.transport.clock.cancel(this.deadline);
-    this.lenient?.stop();
+    if (this.quiet) this.transport.clock.cancel(this.quiet);
+    reusable?.rest(this.reply.header('keep-alive'));
     this.transport.ended(this, reusable);
-    this.reply.status ??= this.statusLine.status;
     const text = this.reply.text();
     if (text instanceof Promise) this.transport.decoding(text.then((plain) => this.answer(plain, failure, timedOut)));
     else this.answer(text, failure, timedOut);
@@ -229,6 +214,7 @@ export class Exchange implements ResponseHandler {
     const { reply } = this;
     const { status } = reply;
     const isRefusal = status !== null && status >= 300;
+    const location = isRefusal && status < 400 ? reply.header('location') : null;
     const answer: Answer = {
       status,
       body,
@@ -236,10 +222,10 @@ export class Exchange implements ResponseHandler {
       error: status === null ? (failure?.message ?? null) : null,
       timedOut: status === null && timedOut,
       isOwnFailure: status === null && isOwnFailure(failure),
-      location: isRefusal && status < 400 ? reply.header('location') : null,
+      location: location && Buffer.from(location, 'latin1').toString(),
       retryAfter: isRefusal ? reply.header('retry-after') : null,
     };
-    // Out of undici's parser, which would swallow a throw and has yet to decide whether the socket stays open.
+    // A request can end within `send`, whose caller expects the answer later.
     process.nextTick(this.done, answer, this.request);
   }
 }

@@ -27,7 +27,6 @@ const KINDS: Record<string, FailureCode> = {
   ECONNREFUSED: 'connection_refused',
   ECONNRESET: 'connection_reset',
   EPIPE: 'connection_closed',
-  UND_ERR_SOCKET: 'connection_closed',
   ETIMEDOUT: 'connection_timed_out',
   EHOSTUNREACH: 'host_unreachable',
   ENETUNREACH: 'host_unreachable',
@@ -52,7 +51,6 @@ const KINDS: Record<string, FailureCode> = {
   ERR_SSL_TLSV13_ALERT_CERTIFICATE_REQUIRED: 'tls_client_certificate',
   ERR_SSL_SSLV3_ALERT_BAD_CERTIFICATE: 'tls_client_certificate',
   'ERR_SSL_SSL/TLS_ALERT_BAD_CERTIFICATE': 'tls_client_certificate',
-  UND_ERR_INVALID_ARG: 'invalid_request',
 };
 
 export function codeOf(error: unknown): string | undefined {

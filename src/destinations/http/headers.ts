@@ -2,6 +2,7 @@ import { type Problem, problem } from '../../common/errors.js';
 
 const TOKEN = /^[!#$%&'*+.^_`|~0-9A-Za-z-]+$/;
 const PRINTABLE_ASCII = /^[\t\x20-\x7e]*$/;
+const FIELD_VALUE = /^[\t\x20-\x7e\x80-\xff]*$/;
 const MAX_NAME_LENGTH = 255;
 const NAME_RULE = `a header name must be 1 to ${MAX_NAME_LENGTH} letters, digits or characters such as - and _, with no space or colon.`;
 /** Common servers refuse a longer header line. */
@@ -46,4 +47,16 @@ export function headerProblem(name: string, value: string): Problem | null {
   if (PRINTABLE_ASCII.test(value)) return null;
   const message = `${mustBe} printable ASCII on one line. Encode other text, for example as base64.`;
   return problem('invalid_header_value', message);
+}
+
+/** A flat list of names and values as they are sent, or null if one of them could pass for more than itself. */
+export function headerLines(headers: string[]): string | null {
+  let lines = '';
+  for (let at = 0; at < headers.length; at += 2) {
+    const name = headers[at] as string;
+    const value = headers[at + 1] as string;
+    if (!TOKEN.test(name) || !FIELD_VALUE.test(value)) return null;
+    lines += `${name}: ${value}\r\n`;
+  }
+  return lines;
 }

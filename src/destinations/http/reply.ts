@@ -12,15 +12,14 @@ const KEPT_BYTES = 4096;
 /** Of a compressed body: ample for what is kept. */
 const KEPT_COMPRESSED_BYTES = 16 * 1024;
 const NO_TEXT: ReplyText = { body: '', isTruncated: false };
-const LOWER_CASE_BIT = 0x20;
 
 /** What a receiver has said so far: its status, its headers and the start of its body. */
 export class Reply {
   status: number | null = null;
   /** The body has ended where it said it would. */
   isWhole = false;
-  /** Flat: name, value, name, value. */
-  private headers: Buffer[] | undefined;
+  /** Flat: name, value, name, value, one character a byte. */
+  private headers: string[] | undefined;
   private kept: Buffer | undefined;
   private size = 0;
   private limit: number;
@@ -34,11 +33,9 @@ export class Reply {
     return this.size > this.limit;
   }
 
-  begin(status: number, headers: Buffer[]): void {
+  begin(status: number, headers: string[]): void {
     this.status = status;
     this.headers = headers;
-    this.kept = undefined;
-    this.size = 0;
   }
 
   add(chunk: Buffer): void {
@@ -53,10 +50,12 @@ export class Reply {
     this.size += chunk.length;
   }
 
+  /** `name` is in lower case. */
   header(name: string): string | null {
     const { headers } = this;
     for (let at = 0; headers && at < headers.length; at += 2) {
-      if (isNamed(headers[at] as Buffer, name)) return headers[at + 1]?.toString() ?? null;
+      const found = headers[at] as string;
+      if (found.length === name.length && found.toLowerCase() === name) return headers[at + 1] as string;
     }
     return null;
   }
@@ -86,15 +85,6 @@ export class Reply {
     const body = isPlainSuccess ? start.toString() : decodeText(start, this.header('content-type'), isTruncated);
     return { body, isTruncated };
   }
-}
-
-/** Compares in place, since it runs for every answer. `name` is in lower case. */
-function isNamed(bytes: Buffer, name: string): boolean {
-  if (bytes.length !== name.length) return false;
-  for (let at = 0; at < name.length; at++) {
-    if (((bytes[at] as number) | LOWER_CASE_BIT) !== name.charCodeAt(at)) return false;
-  }
-  return true;
 }
 
 interface Decompressed {

@@ -48,9 +48,7 @@ export class Sender {
       },
       ended: (exchange, reusable) => {
         this.inFlight.delete(exchange);
-        if (!reusable) return;
-        reusable.rest();
-        this.idle.put(reusable);
+        if (reusable) this.idle.put(reusable);
       },
       decoding: (answered) => {
         this.decoding.add(answered);
