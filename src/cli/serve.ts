@@ -1,19 +1,17 @@
 import { once } from 'node:events';
 import { join } from 'node:path';
-import { setFlagsFromString } from 'node:v8';
 import { createLogger } from '../common/logger.js';
 import { apiKeyOf, KEY_FILES } from '../common/settings/settings.js';
 import { VERSION } from '../common/version.js';
 import { Engine } from '../engine.js';
 import { adoptTracingVariables, readSettings } from './environment.js';
 import { interruption } from './failure.js';
+import { boundHeapGrowth } from './heap.js';
 
 const LAST_LINES_MS = 2000;
 const LOOPBACK = ['127.0.0.0/8', '::1/128'];
 
 async function run(dev: boolean | undefined): Promise<void> {
-  // By default V8 lets the heap grow to four times what is live. This takes 8% off the peak under overload.
-  setFlagsFromString('--heap-growing-percent=60');
   const { settings, warnings } = readSettings();
   if (dev) settings.allowNetworks = [...settings.allowNetworks, ...LOOPBACK];
   const log = await createLogger(settings.logLevel);
@@ -21,6 +19,7 @@ async function run(dev: boolean | undefined): Promise<void> {
   const stop = interruption();
 
   const engine = await Engine.start({ settings, log, listen: true, tracing: true });
+  boundHeapGrowth();
   const store = settings.databaseUrl ? 'postgres' : 'sqlite';
   const api_key_file = settings.apiKey ? undefined : join(settings.dataDir, KEY_FILES.apiKey);
   log.info(
