@@ -34,7 +34,10 @@ interface GroupCommitParts {
 const MAX_WAITING_BYTES = 128 * MIB;
 /** What an event costs in memory besides its data. */
 const EVENT_OVERHEAD_BYTES = 1500;
-const EVENTS_PER_GROUP = 2000;
+/** Enough to share a sync, and few enough that the next group is read while this one is written. */
+const EVENTS_PER_GROUP = 400;
+/** So many results are worth a commit of their own, where two can run at once. */
+const MANY_RESULTS = 64;
 /** How long results wait for a publish to ride with. */
 const RESULT_DELAY_MS = 10;
 const RETRY_DELAY_MS = 200;
@@ -43,6 +46,7 @@ const MOST_FILTER_RUNS = 5;
 /** Some 50 ms of a commit. */
 const LARGE_DELIVERIES = 2000;
 const SHARED_FOR_MS = 10 * SECOND;
+const HANGING_MS = 5 * SECOND;
 
 function tenantOf(events: NewEvent[]): string {
   const { tenant } = events[0] as NewEvent;
@@ -68,6 +72,8 @@ export class GroupCommit {
   private readonly separated = new Limiter(2);
   private isFlushing = false;
   private isUrgent = false;
+  /** While results are being written beside the groups: since when. */
+  private besideSince: number | undefined;
   private delayed: Timer | undefined;
   private isFailing = false;
   /** When a flush last began, or a group last ended. */
@@ -88,11 +94,13 @@ export class GroupCommit {
 
   /** A commit has failed lately, with no success since, or one is hanging. */
   get isTroubled(): boolean {
-    return this.isHanging || (this.isFailing && this.clock.monotonic() - this.movedAt < 10 * SECOND);
+    const now = this.clock.monotonic();
+    if (now - (this.besideSince ?? now) > HANGING_MS) return true;
+    return this.isHanging || (this.isFailing && now - this.movedAt < 10 * SECOND);
   }
 
   private get isHanging(): boolean {
-    return this.isFlushing && this.clock.monotonic() - this.movedAt > 5 * SECOND;
+    return this.isFlushing && this.clock.monotonic() - this.movedAt > HANGING_MS;
   }
 
   /** PostgreSQL can write a large publish beside the group. It is slower so, and worth it only if others would wait. */
@@ -169,16 +177,41 @@ export class GroupCommit {
       this.clock.cancel(this.delayed);
       this.delayed = undefined;
       const publishes = this.takeGroup();
-      try {
-        await this.write(publishes);
-        this.noteSuccess();
-      } catch (error) {
-        this.noteFailure(error, publishes);
-      }
+      if (publishes.length > 0 && this.shouldWriteBeside) void this.writeBeside();
+      await this.tryWrite(publishes, this.besideSince === undefined);
       this.movedAt = this.clock.monotonic();
     }
     this.isFlushing = false;
+    this.flushResultsLater();
+  }
+
+  private flushResultsLater(): void {
     if (this.results.size > 0) this.flushAfter(this.isFailing ? RETRY_DELAY_MS : RESULT_DELAY_MS);
+  }
+
+  private get shouldWriteBeside(): boolean {
+    const { results } = this;
+    if (!this.parts.platform.database.isShared || this.besideSince !== undefined || this.isFailing) return false;
+    return results.size >= MANY_RESULTS && !results.canWait;
+  }
+
+  /** Publishers then wait for no results, and the server has a second core to work with. */
+  private async writeBeside(): Promise<void> {
+    this.besideSince = this.clock.monotonic();
+    await this.tryWrite([], true);
+    this.besideSince = undefined;
+    if (this.results.holdsUpOthers && !this.isFailing) this.flushSoon();
+    else this.flushResultsLater();
+  }
+
+  private async tryWrite(publishes: Publish[], withResults: boolean): Promise<void> {
+    if (publishes.length === 0 && !withResults) return;
+    try {
+      await this.write(publishes, withResults);
+      this.noteSuccess();
+    } catch (error) {
+      this.noteFailure(error, publishes);
+    }
   }
 
   private takeGroup(): Publish[] {
@@ -191,14 +224,14 @@ export class GroupCommit {
     return publishes;
   }
 
-  private async write(publishes: Publish[]): Promise<void> {
+  private async write(publishes: Publish[], withResults: boolean): Promise<void> {
     const { platform, directory, drafter } = this.parts;
     let isKeyTaken = false;
     for (let refusals = 0; refusals < MOST_REFUSALS; refusals++) {
       const events = publishes.map((publish) => publish.events);
       const draft = await drafter.draft(events, isKeyTaken ? platform.database.control : null, this.mostDeliveries);
       const fence = await platform.membership.fence();
-      const { verdict } = await this.commit(draft, fence);
+      const { verdict } = await this.commit(draft, fence, withResults);
       if (verdict === 'committed') return this.answer(publishes, draft);
       if (verdict === 'stale_routes') await directory.refresh();
       else if (verdict === 'key_taken') isKeyTaken = true;
@@ -231,9 +264,10 @@ export class GroupCommit {
     this.flushSoon();
   }
 
-  private async commit(draft: Draft, fence: Fence | null): Promise<CommitResult> {
+  private async commit(draft: Draft, fence: Fence | null, withResults: boolean): Promise<CommitResult> {
     const { platform, directory, drafter, meter } = this.parts;
-    const settlements = fence && !(draft.events.length > 0 && this.results.canWait) ? this.results.next() : [];
+    const canWait = draft.events.length > 0 && this.results.canWait;
+    const settlements = fence && withResults && !canWait ? this.results.next() : [];
     if (draft.events.length === 0 && settlements.length === 0) return withoutWrites('committed', Infinity);
     const tally = new Tally();
     for (const result of settlements) result.count(tally);

@@ -38,7 +38,12 @@ export class ResultQueue {
   /** Stored together they dirty fewer pages, so they skip a commit if they are few, recent and hold up no other. */
   get canWait(): boolean {
     const isRecent = this.clock.monotonic() - this.storedAt < PATIENCE_MS;
-    return isRecent && this.size < FEW && this.results.every(({ orderingKey }) => orderingKey === null);
+    return isRecent && this.size < FEW && !this.holdsUpOthers;
+  }
+
+  /** The next of an ordering key waits for one of them. */
+  get holdsUpOthers(): boolean {
+    return this.results.some(({ orderingKey }) => orderingKey !== null);
   }
 
   add(result: Result): void {
