@@ -36,13 +36,16 @@ export class Connection {
       Number.isSafeInteger(value) || typeof value === 'boolean' ? BigInt(value as number) : value,
     );
     if (!statement.reader) return { rows: [], changes: statement.run(values).changes };
-    const rows = statement.all(values) as Row[];
-    for (const row of rows) {
-      for (const column in row) {
-        const value = row[column];
-        if (typeof value === 'bigint') row[column] = readInteger(value);
-      }
-    }
+    // The driver's own objects take twice as long to make, and are slow to read.
+    const lists = statement.raw().all(values) as unknown[][];
+    const names = lists.length > 0 ? statement.columns().map(({ name }) => name) : [];
+    const rows = lists.map((list) => {
+      const row: Row = {};
+      list.forEach((value, at) => {
+        row[names[at] as string] = typeof value === 'bigint' ? readInteger(value) : value;
+      });
+      return row;
+    });
     return { rows, changes: rows.length };
   }
 
