@@ -54,7 +54,8 @@ export class Lanes implements Job {
       queries,
       healthWriter: new HealthWriter(parts.platform),
       largePayloads: new LargePayloads(parts.platform, queries),
-      shallowReads: new ShallowReads(parts.platform.database),
+      freshReads: ShallowReads.ofFresh(parts.platform),
+      retryReads: ShallowReads.ofRetries(parts.platform),
       pauseAfter: (error) => {
         this.noteFailure(error);
         return parts.platform.clock.sleep(SWEEP_MS);

@@ -7,8 +7,13 @@ import { KIB, MIB } from '../common/limits.js';
 import type { Endpoint } from '../endpoints/endpoint.js';
 import { Message } from '../events/message.js';
 import type { Platform } from '../runtime/platform.js';
-import { type PendingRow, readEventContent, readFirstFresh } from '../storage/queue/queue-store.js';
-import type { Session } from '../storage/sql/database.js';
+import {
+  type NextRetry,
+  type PendingRow,
+  readEventContent,
+  readFirstFresh,
+  readFirstRetries,
+} from '../storage/queue/queue-store.js';
 import type { PendingDelivery } from './lane/backlog.js';
 
 const KEPT_BYTES = 16 * MIB;
@@ -17,41 +22,68 @@ const KEPT_MS = 2 * SECOND;
 export const HUGE_BYTES = 256 * KIB;
 export const SHALLOW_PAGE = 8;
 const LANES_PER_READ = 100;
+/** Retries come due one by one, so those of a busy node are left to gather between its reads. */
+const RETRY_REST_MS = 40;
+
+/** A lane's part of a shared read: `SHALLOW_PAGE` deliveries at most, whether it holds them already or not. */
+export interface ShallowPage {
+  rows: PendingRow[];
+  /** Of retries: when the first is due that was not yet. */
+  nextAt: number | null;
+}
 
 interface Request {
-  endpoint: Endpoint;
-  resolve(rows: PendingRow[]): void;
+  endpoint: Key;
+  resolve(page: ShallowPage): void;
   reject(error: unknown): void;
 }
 
-/** Most lanes that are woken have one or two new deliveries, so many lanes share one read. */
+/** Most lanes that are woken have one or two deliveries to read, so many lanes share one read. */
 export class ShallowReads {
   private readonly waiting = new FairQueue<Request>();
   private isReading = false;
 
-  constructor(private readonly session: Session) {}
+  private constructor(
+    private readonly find: (endpoints: Key[]) => Promise<{ due: PendingRow[]; next?: NextRetry[] }>,
+    private readonly rest?: () => Promise<void>,
+  ) {}
 
-  /** The endpoint's first `SHALLOW_PAGE` fresh deliveries, whether its lane holds them already or not. */
-  read(endpoint: Endpoint): Promise<PendingRow[]> {
+  static ofFresh({ database }: Platform): ShallowReads {
+    return new ShallowReads(async (endpoints) => ({ due: await readFirstFresh(database, endpoints, SHALLOW_PAGE) }));
+  }
+
+  static ofRetries({ database, clock }: Platform): ShallowReads {
+    return new ShallowReads(
+      (endpoints) => readFirstRetries(database, endpoints, SHALLOW_PAGE, clock.now()),
+      () => clock.sleep(RETRY_REST_MS),
+    );
+  }
+
+  read({ key: endpoint, tenant }: Endpoint): Promise<ShallowPage> {
     if (!this.isReading) queueMicrotask(() => void this.readAll());
     this.isReading = true;
-    return new Promise((resolve, reject) => this.waiting.push(endpoint.tenant, { endpoint, resolve, reject }));
+    return new Promise((resolve, reject) => this.waiting.push(tenant, { endpoint, resolve, reject }));
   }
 
   private async readAll(): Promise<void> {
     while (!this.waiting.isEmpty) {
       const requests: Request[] = [];
       while (requests.length < LANES_PER_READ && !this.waiting.isEmpty) requests.push(this.waiting.shift() as Request);
-      const byEndpoint = new Map(requests.map(({ endpoint }) => [endpoint.key, [] as PendingRow[]]));
-      try {
-        const rows = await readFirstFresh(this.session, [...byEndpoint.keys()], SHALLOW_PAGE);
-        for (const row of rows) byEndpoint.get(row.endpoint)?.push(row);
-        for (const { endpoint, resolve } of requests) resolve(byEndpoint.get(endpoint.key) as PendingRow[]);
-      } catch (error) {
+      await this.answer(requests).catch((error) => {
         for (const { reject } of requests) reject(error);
-      }
+      });
+      if (this.rest && requests.length < LANES_PER_READ) await this.rest();
     }
     this.isReading = false;
+  }
+
+  private async answer(requests: Request[]): Promise<void> {
+    const pages = new Map<Key, ShallowPage>(requests.map(({ endpoint }) => [endpoint, { rows: [], nextAt: null }]));
+    const pageOf = (endpoint: Key): ShallowPage => pages.get(endpoint) as ShallowPage;
+    const { due, next = [] } = await this.find([...pages.keys()]);
+    for (const row of due) pageOf(row.endpoint).rows.push(row);
+    for (const { endpoint, due_at } of next) pageOf(endpoint).nextAt = due_at;
+    for (const { endpoint, resolve } of requests) resolve(pageOf(endpoint));
   }
 }
 

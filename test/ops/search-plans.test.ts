@@ -30,6 +30,8 @@ const READS: Record<string, (session: Timed) => Promise<unknown>> = {
   'dead letters': (session) => listDeliveries(session, { states: [State.dead] }, undefined, 50),
   'fresh deliveries': (tx) => queue.readFresh(tx, BUSY, [], 256),
   'due retries': (tx) => queue.readDueRetries(tx, BUSY, [], 256, Date.now()),
+  'the first retries': (tx) => queue.readFirstRetries(tx, [BUSY, ENDPOINT], 8, Date.now()),
+  'the first retries to come': (tx) => queue.readFirstRetries(tx, [BUSY], 8, 0),
   'the next retry': (tx) => queue.nextRetryAfter(tx, BUSY, 0),
   'a probe': (tx) => queue.readNextWaiting(tx, BUSY, FIRST_KEY),
   'a step of ending a backlog': (tx) => queue.lockPending(tx, BUSY, [], 500),

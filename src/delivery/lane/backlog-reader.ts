@@ -7,7 +7,7 @@ import { findEndpoints } from '../../storage/endpoint-store.js';
 import * as store from '../../storage/queue/queue-store.js';
 import type { Transaction } from '../../storage/sql/database.js';
 import { BLOCKED, logDeadLetter, type NextState } from '../attempt/delivery-result.js';
-import { SHALLOW_PAGE } from '../shared-reads.js';
+import { SHALLOW_PAGE, type ShallowPage, type ShallowReads } from '../shared-reads.js';
 import type { Backlog, PendingDelivery } from './backlog.js';
 import type { Circuit } from './circuit.js';
 import type { DeliveryParts, LaneContext, LaneLink } from './lane-context.js';
@@ -33,7 +33,7 @@ export class BacklogReader {
   /** Includes waiting for a turn at the database. */
   isBusy = false;
   /** The last read found enough to be worth a statement of its own. */
-  private isDeep = false;
+  private readonly isDeep = { fresh: false, retries: false };
   private wasPageFull = false;
   private lastBlocked: Key | undefined;
   private interjected: (() => Promise<void>)[] | undefined;
@@ -140,37 +140,53 @@ export class BacklogReader {
 
   private async readPages(): Promise<void> {
     this.probe = undefined;
-    const { backlog } = this;
-    let { pageSize } = this;
-    const { database, clock } = this.context.platform;
+    if (this.wantsFresh()) await this.readFresh();
+    if (this.wantsRetries(this.context.platform.clock.now())) await this.readRetries();
+  }
+
+  private async readFresh(): Promise<void> {
+    const { backlog, context } = this;
+    const { endpoint } = this.lane;
+    backlog.expectNo('fresh');
+    const isShallow = !this.isDeep.fresh && backlog.held.size < SHALLOW_PAGE / 2 && this.pageSize >= SHALLOW_PAGE;
+    const { rows } = await (isShallow
+      ? this.readShared(context.freshReads)
+      : this.readOwn((held, limit) => store.readFresh(context.platform.database, endpoint.key, held, limit)));
+    this.isDeep.fresh = rows.length >= SHALLOW_PAGE;
+    if (this.wasPageFull) backlog.expectFresh();
+    this.admit(rows);
+  }
+
+  private async readRetries(): Promise<void> {
+    const { backlog, context } = this;
+    const { database, clock } = context.platform;
     const { key } = this.lane.endpoint;
-    // Its tenant's other lanes may fill the memory while this one waits for its turn.
-    const readPage = (read: () => Promise<store.PendingRow[]>): Promise<store.PendingRow[]> =>
-      this.query(() => {
-        pageSize = this.pageSize;
-        return read();
-      });
-    if (this.wantsFresh()) {
-      backlog.expectNo('fresh');
-      const isShallow = !this.isDeep && backlog.held.size < SHALLOW_PAGE / 2 && pageSize >= SHALLOW_PAGE;
-      const rows = await (isShallow
-        ? this.context.shallowReads.read(this.lane.endpoint)
-        : readPage(() => store.readFresh(database, key, [...backlog.held], pageSize)));
-      this.isDeep = rows.length >= SHALLOW_PAGE;
-      this.wasPageFull = rows.length === (isShallow ? SHALLOW_PAGE : pageSize);
-      if (this.wasPageFull) backlog.expectFresh();
-      this.admit(rows);
-    }
     const now = clock.now();
-    if (this.wantsRetries(now)) {
-      backlog.expectNo('retries');
-      const rows = await readPage(() => store.readDueRetries(database, key, [...backlog.held], pageSize, now));
+    backlog.expectNo('retries');
+    const isShallow = !this.isDeep.retries && this.pageSize >= SHALLOW_PAGE;
+    const { rows, nextAt } = await (isShallow
+      ? this.readShared(context.retryReads)
+      : this.readOwn((held, limit) => store.readDueRetries(database, key, held, limit, now)));
+    this.isDeep.retries = rows.length >= SHALLOW_PAGE;
+    this.admit(rows);
+    if (this.wasPageFull) backlog.expectRetry(now);
+    else backlog.expectRetry(isShallow ? nextAt : await this.query(() => store.nextRetryAfter(database, key, now)));
+  }
+
+  private async readShared(reads: ShallowReads): Promise<ShallowPage> {
+    const page = await reads.read(this.lane.endpoint);
+    this.wasPageFull = page.rows.length === SHALLOW_PAGE;
+    return page;
+  }
+
+  private readOwn(read: (held: Key[], limit: number) => Promise<store.PendingRow[]>): Promise<ShallowPage> {
+    return this.query(async () => {
+      // Its tenant's other lanes may have filled the memory while this one waited for its turn.
+      const { pageSize } = this;
+      const rows = await read([...this.backlog.held], pageSize);
       this.wasPageFull = rows.length === pageSize;
-      this.admit(rows);
-      backlog.expectRetry(
-        rows.length === pageSize ? now : await this.query(() => store.nextRetryAfter(database, key, now)),
-      );
-    }
+      return { rows, nextAt: null };
+    });
   }
 
   private async queueProbe(now: number): Promise<void> {

@@ -32,7 +32,8 @@ export interface LaneContext extends DeliveryParts {
   /** Bounds the lanes' use of the database. Tenants take turns. */
   queries: Limiter;
   healthWriter: HealthWriter;
-  shallowReads: ShallowReads;
+  freshReads: ShallowReads;
+  retryReads: ShallowReads;
   largePayloads: LargePayloads;
   /** Reports that a lane could not read or write what it needs, and waits a moment before it tries again. */
   pauseAfter(error: unknown): Promise<void>;

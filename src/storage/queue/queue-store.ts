@@ -1,6 +1,6 @@
 // What a lane's owner reads and writes of its pending deliveries, besides what rides in a `Commit`.
 
-import { sql, type UpdateObject } from 'kysely';
+import { type RawBuilder, sql, type UpdateObject } from 'kysely';
 import type { DeliveryKey, Key } from '../../common/keys.js';
 import { KIB } from '../../common/limits.js';
 import { type Session, type Transaction, tableName } from '../sql/database.js';
@@ -77,20 +77,54 @@ export async function readFresh(session: Session, endpoint: Key, except: Key[], 
   return oldestFirst(rows);
 }
 
+/** For each of these values, the few deliveries of `endpoint` that `rest` picks. Both may name it as `wanted.value`. */
+function forEachOf(
+  session: Session,
+  [values, type]: [values: string[], type: 'bigint' | 'text'],
+  endpoint: RawBuilder<unknown>,
+  rest: RawBuilder<unknown>,
+): Deliveries {
+  const json = type === 'text' ? JSON.stringify(values) : `[${values.join()}]`;
+  const chosen =
+    session.dialect === 'postgres'
+      ? sql`(select d.* from unnest(${values}::${sql.raw(type)}[]) as wanted (value),
+             lateral (select * from surehook.deliveries where endpoint = ${endpoint} and ${rest}) as d)`
+      : sql`(select d.* from json_each(${json}) as wanted cross join surehook_deliveries as d
+             where d.endpoint = ${endpoint}
+               and d.event in (select event from surehook_deliveries where endpoint = ${endpoint} and ${rest}))`;
+  return session.db.selectFrom(chosen.as('deliveries')) as unknown as Deliveries;
+}
+
+function ofEachEndpoint(session: Session, endpoints: Key[], rest: RawBuilder<unknown>): Deliveries {
+  return forEachOf(session, [endpoints, 'bigint'], sql`wanted.value`, rest);
+}
+
 /**
  * The first few fresh deliveries of each of many endpoints, in one statement. It spares the round trips of
  * `inIndexOrder`, since a lane with a long backlog comes here once and then uses `readFresh`.
  */
 export async function readFirstFresh(session: Session, endpoints: Key[], limit: number): Promise<PendingRow[]> {
-  const first = sql`${isStateByEndpoint(State.fresh)} order by event nulls first limit cast(${limit} as bigint)`;
-  const chosen =
-    session.dialect === 'postgres'
-      ? sql`(select d.* from unnest(${endpoints}::bigint[]) as lane (key),
-             lateral (select * from surehook.deliveries where endpoint = lane.key and ${first}) as d)`
-      : sql`(select d.* from json_each(${`[${endpoints.join()}]`}) as lane cross join surehook_deliveries as d
-             where d.endpoint = lane.value
-               and d.event in (select event from surehook_deliveries where endpoint = lane.value and ${first}))`;
-  return oldestFirst(await withEvents(session, session.db.selectFrom(chosen.as('chosen')) as unknown as Deliveries));
+  const first = sql`${isStateByEndpoint(State.fresh)} order by event nulls first limit ${sql.lit(limit)}`;
+  return oldestFirst(await withEvents(session, ofEachEndpoint(session, endpoints, first)));
+}
+
+export type NextRetry = Pick<PendingRow, 'endpoint' | 'due_at'>;
+
+/** Of each of many endpoints: the first few retries that are due, and the first that is not. */
+export function readFirstRetries(
+  session: Session,
+  endpoints: Key[],
+  limit: number,
+  now: number,
+): Promise<{ due: PendingRow[]; next: NextRetry[] }> {
+  return inIndexOrder(session, async (pinned) => {
+    const due = ofEachEndpoint(pinned, endpoints, sql`due_at <= ${now} order by due_at limit ${sql.lit(limit)}`);
+    const next = ofEachEndpoint(pinned, endpoints, sql`due_at > ${now} order by due_at limit 1`);
+    return {
+      due: (await withEvents(pinned, due)).sort((one, other) => (one.due_at as number) - (other.due_at as number)),
+      next: await next.select(['endpoint', 'due_at']).execute(),
+    };
+  });
 }
 
 export function readDueRetries(
@@ -179,15 +213,9 @@ export interface LineRow {
 
 /** The first `limit` pending deliveries of each of these ordering keys, key by key and in order. */
 export function readLineStarts(session: Session, endpoint: Key, lines: string[], limit: number): Promise<LineRow[]> {
-  const first = sql`where endpoint = ${endpoint} and line = wanted.value order by place limit cast(${limit} as bigint)`;
-  const chosen =
-    session.dialect === 'postgres'
-      ? sql`(select d.* from unnest(${lines}::text[]) as wanted (value),
-             lateral (select * from surehook.deliveries ${first}) as d)`
-      : sql`(select d.* from json_each(${JSON.stringify(lines)}) as wanted cross join surehook_deliveries as d
-             where d.endpoint = ${endpoint} and d.event in (select event from surehook_deliveries ${first}))`;
-  return inIndexOrder(session, ({ db }) =>
-    (db.selectFrom(chosen.as('deliveries')) as unknown as Deliveries)
+  const first = sql`line = wanted.value order by place limit cast(${limit} as bigint)`;
+  return inIndexOrder(session, (pinned) =>
+    forEachOf(pinned, [lines, 'text'], sql`${endpoint}`, first)
       .innerJoin('events', 'events.key', 'event')
       .select(['event', 'type', sql<number>`length(data)`.as('size'), 'state', 'due_at as dueAt'])
       .select(['attempt_count as attempts', 'attempts_before as attemptsBefore', 'line as orderingKey'])
