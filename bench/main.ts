@@ -5,8 +5,10 @@ import { Command, InvalidArgumentError } from 'commander';
 import { useScratchFolder } from './lib/scratch.js';
 import { type Options, type Suite, UsageError } from './lib/suite.js';
 
-const names = readdirSync(new URL('suites', import.meta.url)).map((file) => basename(file, '.ts'));
-const load = (name: string): Promise<Suite> => import(`./suites/${name}.js`);
+const files = readdirSync(new URL('suites', import.meta.url), { recursive: true, encoding: 'utf8' });
+const paths = new Map(files.filter((file) => file.endsWith('.ts')).map((file) => [basename(file, '.ts'), file]));
+const names = [...paths.keys()].sort();
+const load = (name: string): Promise<Suite> => import(`./suites/${paths.get(name)}`);
 const list = (text: string): string[] => text.split(',');
 
 function positive(text: string): number {

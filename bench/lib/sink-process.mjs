@@ -164,6 +164,7 @@ const commands = {
   },
   consume: (endpoint) => void consume(endpoint),
   count: () => run.received,
+  refusals: () => run.refused.size,
   /** Reports the run so far and starts a new one. */
   take() {
     const { seen, refused, latencies, ...counts } = run;

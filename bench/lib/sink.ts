@@ -45,6 +45,8 @@ export interface Sink {
   consume(endpoint: { path: string; url: string; token: string }): Promise<void>;
   /** Waits a moment, then gives the number received since the last `take`. */
   poll(): Promise<number>;
+  /** How many first attempts it has refused since the last `take`. */
+  refusals(): Promise<number>;
   /** Waits for `expected` deliveries, for 30 s unless told otherwise, then reports and starts counting afresh. */
   take(expected?: number, withinMs?: number): Promise<Receipts>;
   stop(): void;
@@ -70,6 +72,7 @@ export async function startSink(options: SinkOptions = {}): Promise<Sink> {
     trust: (pairs) => ask('secrets', pairs),
     consume: (endpoint) => ask('consume', endpoint),
     poll,
+    refusals: () => ask('refusals'),
     async take(expected = 0, withinMs = DRAIN_MS) {
       const end = now() + withinMs;
       while ((await poll()) < expected && now() < end);

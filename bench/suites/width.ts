@@ -89,8 +89,6 @@ function scenarios(options: Options): Record<string, Scenario> {
     https: { https: true },
     origins: { tenants: origins, sink: { origins } },
     'slow-receivers': { sink: { delayMs: 200 } },
-    // With the default backoff, a run would mostly measure its last wait.
-    failing: { sink: { failOneIn: 10 }, endpoint: () => ({ retry: { base_ms: 100 } }) },
     filters: { endpoints: 2, matches: 1, endpoint: (n) => ({ filter: filter(n) }) },
     unordered: { members: orderingKey },
     ordered: { members: orderingKey, endpoint: () => ({ ordered: true }) },

@@ -1,19 +1,19 @@
 import { monitorEventLoopDelay } from 'node:perf_hooks';
 import { setTimeout as delay } from 'node:timers/promises';
-import { Engine } from '../../src/engine.js';
-import { withBand } from '../../src/features/prices/alerts.js';
-import { saveAlerts } from '../../src/features/prices/price-store.js';
-import { parseSettings } from '../../src/features/settings.js';
-import { type PriceProviders, startPriceProviders } from '../../test/support/price-providers.js';
-import { type Client, connect } from '../lib/client.js';
-import { verdict } from '../lib/each-store.js';
-import { inParallel } from '../lib/load.js';
-import { cpuMicros } from '../lib/probes.js';
-import { now, spread } from '../lib/stats.js';
-import { choose, type Options, progress, scaled } from '../lib/suite.js';
-import { STORES, type Store, type Surehook, startSurehook } from '../lib/surehook.js';
-import { figure, printTable, type Row, range } from '../lib/table.js';
-import { startParts } from '../lib/target.js';
+import { Engine } from '../../../src/engine.js';
+import { withBand } from '../../../src/features/prices/alerts.js';
+import { saveAlerts } from '../../../src/features/prices/price-store.js';
+import { parseSettings } from '../../../src/features/settings.js';
+import { type PriceProviders, startPriceProviders } from '../../../test/support/price-providers.js';
+import { type Client, connect } from '../../lib/client.js';
+import { verdict } from '../../lib/each-store.js';
+import { inParallel } from '../../lib/load.js';
+import { cpuMicros } from '../../lib/probes.js';
+import { now, spread } from '../../lib/stats.js';
+import { choose, type Options, progress, scaled } from '../../lib/suite.js';
+import { STORES, type Store, type Surehook, startSurehook } from '../../lib/surehook.js';
+import { figure, printTable, type Row, range } from '../../lib/table.js';
+import { startParts } from '../../lib/target.js';
 
 export const description =
   'Price reads beside other keyed routes, and the longest stall while 100,000 alerts are checked';

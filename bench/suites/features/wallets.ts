@@ -1,12 +1,12 @@
-import { account, type StellarRpc, startStellarRpc } from '../../test/support/stellar-rpc.js';
-import { connect } from '../lib/client.js';
-import { verdict } from '../lib/each-store.js';
-import { peakRssMb } from '../lib/probes.js';
-import { catchUp, fillChain } from '../lib/soroban/catch-up.js';
-import { now } from '../lib/stats.js';
-import { choose, type Options, progress, scaled } from '../lib/suite.js';
-import { STORES, type Store, type Surehook, startSurehook } from '../lib/surehook.js';
-import { describeMachine, figure, printTable, type Row } from '../lib/table.js';
+import { account, type StellarRpc, startStellarRpc } from '../../../test/support/stellar-rpc.js';
+import { connect } from '../../lib/client.js';
+import { verdict } from '../../lib/each-store.js';
+import { peakRssMb } from '../../lib/probes.js';
+import { catchUp, fillChain } from '../../lib/soroban/catch-up.js';
+import { now } from '../../lib/stats.js';
+import { choose, type Options, progress, scaled } from '../../lib/suite.js';
+import { STORES, type Store, type Surehook, startSurehook } from '../../lib/surehook.js';
+import { describeMachine, figure, printTable, type Row } from '../../lib/table.js';
 
 export const description = 'A Soroban source that watches 1,000,000 wallets: adding them, and catching up';
 
