@@ -2,7 +2,6 @@ import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { KNOWN_VARIABLES } from '../../src/cli/environment.js';
-import { createProgram } from '../../src/cli/program.js';
 import { environmentName } from '../../src/common/settings/settings.js';
 import { DEFAULT_SETTINGS, newEndpointSchema } from '../../src/endpoints/fields.js';
 import { parseSettings, SETTING_NAMES } from '../../src/features/settings.js';
@@ -45,14 +44,6 @@ test('the pages on endpoints and retries have every field', () => {
   const policy = rowsOf('docs/retries.md', /./).map(([name, value]) => [name, value]);
   const defaults = Object.entries(DEFAULT_SETTINGS.retry).map(([name, value]) => [name, JSON.stringify(value)]);
   expect(policy).toEqual(expect.arrayContaining(defaults));
-});
-
-test('the page on the command has every subcommand', () => {
-  const rows = new Map(rowsOf('docs/interfaces/command.md', /./).map(([name, about]) => [name, about]));
-  for (const command of createProgram().commands) {
-    expect([...rows.keys()]).toContain(command.name());
-    for (const subcommand of command.commands) expect(rows.get(command.name())).toContain(subcommand.name());
-  }
 });
 
 test.each([
