@@ -44,8 +44,10 @@ export const systemClock: Clock = {
 
 /** A clock that can be set to agree with another machine's. From then on, setting this machine's does not move it. */
 export class AlignedClock implements Clock {
-  /** The latest time that it has given. Whoever has dealt with a step back lowers it. */
-  latest = 0;
+  /** The latest time that it has given since `marked`. */
+  private latest = 0;
+  /** The time less the monotonic clock, as the store last heard it. */
+  private markedOrigin = -Infinity;
   /** The time at which the monotonic clock read 0. */
   private origin: number | undefined;
   /** `origin` as it was when the two machines last agreed. */
@@ -78,6 +80,17 @@ export class AlignedClock implements Clock {
 
   soon(callback: () => void): void {
     this.base.soon(callback);
+  }
+
+  /** The latest time that it has given, if a step forward that the store does not know of has led there. */
+  get unmarkedTime(): number | undefined {
+    return this.latest - (this.markedOrigin + this.base.monotonic()) >= LEAST_STEP_MS ? this.latest : undefined;
+  }
+
+  /** The store has heard the time, which was then `origin` ahead of the monotonic clock. */
+  marked(origin: number): void {
+    this.markedOrigin = origin;
+    this.latest = 0;
   }
 
   /** How far this machine's own clock is ahead of the other's. */

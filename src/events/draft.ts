@@ -248,7 +248,7 @@ export class Drafter {
       deliveries,
       wakeups: rest.wakeups ?? [...draft.endpoints],
       settlements: rest.settlements ?? [],
-      tally: JSON.stringify(tally),
+      tally: this.meter.toStored(tally),
     };
   }
 }

@@ -1,5 +1,5 @@
 import { LRUCache } from 'lru-cache';
-import { type Clock, HOUR } from '../common/clock.js';
+import { type AlignedClock, HOUR } from '../common/clock.js';
 import type { DeliveryKey, Key } from '../common/keys.js';
 import type { Commit, NewEvent } from '../storage/queue/commit.js';
 import type { Transaction } from '../storage/sql/database.js';
@@ -66,6 +66,8 @@ export class Tally {
   /** `[tenant, type]` pairs that this node has not reported lately. */
   types?: [string, string][];
   notable?: NotableAttempt[];
+  /** Its commit may have set waits by this time, and its node may die before it tells the store of the step forward. */
+  unmarkedTime?: number;
   private readonly byTenant = new TenantTally();
 
   addPublished(commit: Pick<Commit, 'keys' | 'events' | 'deliveries'>): void {
@@ -140,7 +142,7 @@ export class Meter {
   readonly totals = new Tally();
   private readonly reportedTypes: LRUCache<string, true>;
 
-  constructor(private readonly clock: Clock) {
+  constructor(private readonly clock: AlignedClock) {
     const perf = { now: () => clock.monotonic() };
     // With `max` it would take all its memory at once.
     this.reportedTypes = new LRUCache({ maxSize: 20_000, sizeCalculation: () => 1, ttl: HOUR, ttlResolution: 0, perf });
@@ -148,8 +150,13 @@ export class Meter {
 
   /** For changes to deliveries that are not part of a `Commit`. */
   async record(tx: Transaction, tally: Tally): Promise<void> {
-    await insertTally(tx, this.clock.now(), JSON.stringify(tally));
+    await insertTally(tx, this.clock.now(), this.toStored(tally));
     tx.afterCommit(() => this.committed(tally));
+  }
+
+  toStored(tally: Tally): string {
+    tally.unmarkedTime = this.clock.unmarkedTime;
+    return JSON.stringify(tally);
   }
 
   committed(tally: Tally): void {

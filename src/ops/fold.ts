@@ -7,6 +7,7 @@ import { timeLine } from '../events/tenant-tally.js';
 import type { Transaction } from '../storage/sql/database.js';
 import { type DeadLetterGroupRow, type DeadReason, ERASED_TENANT } from '../storage/sql/schema.js';
 import { insertLines } from '../storage/tenants/count-store.js';
+import { raiseClockMark } from '../storage/upkeep/clock-store.js';
 import * as store from '../storage/upkeep/tally-store.js';
 
 /** What a roll-up holds: a sum of tallies. */
@@ -149,6 +150,8 @@ export async function foldTallies(tx: Transaction, now: number, onNotable?: OnNo
   const { taken, hasMore } = await store.takeTallies(tx);
   if (taken.length === 0) return false;
   const tallies = taken.map(({ at, counts }): DatedTally => ({ ...JSON.parse(counts), at }));
+  const unmarked = tallies.flatMap((tally) => tally.unmarkedTime ?? []);
+  if (unmarked.length > 0) await raiseClockMark(tx, Math.max(...unmarked));
   await foldCounts(tx, tallies, now);
   await foldDeadLetters(tx, tallies, now);
   const lines = tallies.map(({ at, byTenant }) => (byTenant ? timeLine(at) + byTenant : '')).join('');

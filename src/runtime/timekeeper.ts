@@ -36,8 +36,6 @@ export class Timekeeper implements Job {
   private readonly task: TaskKind<StepBack>;
   /** What this node last stored, and when by the monotonic clock. */
   private mark = { time: 0, at: -Infinity };
-  /** This node's own time less the monotonic clock, as of its last mark. */
-  private origin = 0;
 
   constructor(
     private readonly platform: Platform,
@@ -47,9 +45,9 @@ export class Timekeeper implements Job {
   }
 
   async start(): Promise<void> {
-    const { clock } = this.platform;
-    this.origin = clock.now() - clock.monotonic();
-    clock.latest = 0;
+    const { clock, database } = this.platform;
+    // It has just had the time from the store, and what its own clock gave before that was never used.
+    if (database.isShared) clock.marked(clock.now() - clock.monotonic());
     // A node must start on a full disk too. The job tries again, and reports a failure.
     await this.compare().catch(() => undefined);
     this.platform.supervisor.start(this);
@@ -61,15 +59,9 @@ export class Timekeeper implements Job {
       await clock.sleep(LOOK_MS, signal);
       const now = clock.now();
       const isDue = clock.monotonic() - this.mark.at >= MARK_MS;
-      if (now < before || this.unmarkedTime > 0 || isDue) await this.compare();
+      if (now < before || clock.unmarkedTime !== undefined || isDue) await this.compare();
       before = now;
     }
-  }
-
-  /** The latest time that this node has gone by, if a step forward since its last mark has led there. Else 0. */
-  private get unmarkedTime(): number {
-    const { clock } = this.platform;
-    return clock.latest - (this.origin + clock.monotonic()) >= LEAST_STEP_MS ? clock.latest : 0;
   }
 
   private async compare(): Promise<void> {
@@ -80,14 +72,13 @@ export class Timekeeper implements Job {
       const origin = clock.now() - clock.monotonic();
       const now = await this.storeTime(tx);
       // A former process may have gone by a later time, and ended before it could mark that.
-      const leftBehind = this.mark.time === 0 ? await store.catchUpOnFormerProcess(tx, now) : 0;
-      const byMs = Math.max((mark ?? now) + sinceMark, this.unmarkedTime, leftBehind) - now;
+      if (this.mark.time === 0) await store.wakeLanesReleasedAfter(tx, now);
+      const byMs = Math.max((mark ?? now) + sinceMark, clock.unmarkedTime ?? 0) - now;
       await writeMeta(tx, store.CLOCK_MARK, String(now));
       if (byMs >= LEAST_STEP_MS) await this.goBack(tx, byMs, now);
       return [now, origin];
     });
-    this.origin = origin;
-    clock.latest = 0;
+    clock.marked(origin);
     this.mark = { time, at: clock.monotonic() };
   }
 

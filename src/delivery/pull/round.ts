@@ -309,7 +309,7 @@ export class Round {
       ...nothingNew,
       now: this.now,
       settlements,
-      tally: JSON.stringify(tally),
+      tally: meter.toStored(tally),
     });
     if (verdict !== 'committed') throw databaseUnavailable('another transaction has changed a delivery', undefined);
     this.isFruitful = true;

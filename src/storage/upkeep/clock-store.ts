@@ -2,6 +2,7 @@
 import { type RawBuilder, type SqlBool, sql } from 'kysely';
 import { type Clock, LEAST_STEP_MS } from '../../common/clock.js';
 import { type DeliveryKey, firstKeyAt } from '../../common/keys.js';
+import { writeMeta } from '../meta-store.js';
 import { type Database, type Transaction, tableName } from '../sql/database.js';
 import { hasKeys, IS_UNDELIVERED, inIndexOrder } from '../sql/indexes.js';
 import { databaseNow } from '../sql/query-builder.js';
@@ -32,12 +33,15 @@ export async function readDatabaseTime(tx: Transaction): Promise<number> {
   return (await tx.db.selectNoFrom(databaseNow(tx).as('now')).executeTakeFirstOrThrow()).now;
 }
 
-/** Makes the lanes due that were released at a time still to come. Gives the time of the last commit not yet counted. */
-export async function catchUpOnFormerProcess({ db }: Transaction, now: number): Promise<number> {
+/** For a time that a node has gone by without marking it. If the clock is back by now, the next look sees the step. */
+export async function raiseClockMark(tx: Transaction, time: number): Promise<void> {
+  if (time > ((await lockClockMark(tx)) ?? 0)) await writeMeta(tx, CLOCK_MARK, String(time));
+}
+
+/** Makes the lanes due that were released at a time still to come. */
+export async function wakeLanesReleasedAfter({ db }: Transaction, now: number): Promise<void> {
   const releasedLater = db.updateTable('lanes').where('active_until', '>=', now + LEAST_STEP_MS);
   await releasedLater.set({ due_at: now }).where('due_at', '>', now).execute();
-  const last = await db.selectFrom('tallies').select('at').orderBy('id', 'desc').limit(1).executeTakeFirst();
-  return last?.at ?? 0;
 }
 
 function earlier(column: string, byMs: number, now: number): RawBuilder<number> {

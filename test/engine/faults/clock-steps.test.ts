@@ -6,6 +6,7 @@ import { readMeta } from '../../../src/storage/meta-store.js';
 import { hastenRetries } from '../../../src/storage/queue/queue-store.js';
 import type { Session } from '../../../src/storage/sql/database.js';
 import { CLOCK_MARK } from '../../../src/storage/upkeep/clock-store.js';
+import { isFoldDue } from '../../../src/storage/upkeep/tally-store.js';
 import { movableClock, STORES, startNode, type TestNode } from '../../support/node.js';
 import { startReceiver } from '../../support/receiver.js';
 import { isInstalled } from '../../support/servers.js';
@@ -55,6 +56,45 @@ describe.skipIf(!isInstalled('faketime')).each(STORES)('a clock that goes back, 
     await failOnce(node, failing.url, 'between', HOUR);
     await step(-6 * HOUR, node);
     await expect.poll(() => waitOf(node, 'between')).toBeLessThan(HOUR + MINUTE);
+  });
+
+  test.each(['counted', 'not counted'])(
+    'after a node has died within a step forward: a retry whose commit was %s keeps its wait',
+    async (tallies) => {
+      const { store, options, step } = await storeWithClock(name);
+      const [first, failing] = [await startNode(store, {}, options), await startReceiver(() => 500)];
+      const { supervisor, database } = first.engine.services.platform;
+      await supervisor.stop('clock');
+      if (tallies === 'not counted') await supervisor.stop('rollups');
+      await step(6 * HOUR, first);
+      await failOnce(first, failing.url, 'acme', HOUR);
+      await expect.poll(() => isFoldDue(database, 0)).toBe(tallies === 'not counted');
+      await first.stop();
+
+      await step(-6 * HOUR);
+      const node = await startNode(store, {}, options);
+      await expect.poll(() => waitOf(node, 'acme'), { timeout: 20 * SECOND }).toBeLessThan(HOUR + MINUTE);
+      expect(await waitOf(node, 'acme')).toBeGreaterThan(10 * MINUTE);
+    },
+  );
+
+  test('after a node has let go of a lane within a step forward: what waits there goes at once', async () => {
+    const { store, options } = await storeWithClock(name);
+    const [first, receiver] = [await startNode(store, {}, options), await startReceiver()];
+    const { supervisor, database, clock } = first.engine.services.platform;
+    await first.createEndpoint({ url: receiver.url });
+    await supervisor.stop('delivery');
+    await first.publish();
+    const later = clock.now() + 6 * HOUR;
+    await database.transaction(async ({ db }) => {
+      await db.deleteFrom('wakeups').execute();
+      await db.updateTable('lanes').set({ node: null, due_at: later, active_until: later }).execute();
+    });
+    await first.stop();
+    expect(receiver.requests).toEqual([]);
+
+    await startNode(store, {}, options);
+    await receiver.waitFor(1);
   });
 
   test('while a node stops: the step is still noticed', async () => {
