@@ -1,12 +1,13 @@
 // Fills a store with history by SQL, far faster than publishing could.
 import { open } from 'node:fs/promises';
 import { join } from 'node:path';
-import { DAY, HOUR, MINUTE } from '../../src/common/clock.js';
+import { DAY, HOUR, MINUTE, SECOND } from '../../src/common/clock.js';
 import { endpointId } from '../../src/common/keys.js';
 import { Counts } from '../../src/ops/fold.js';
 import { State } from '../../src/storage/sql/schema.js';
 import { openFile } from '../../src/storage/sqlite/connection.js';
-import { DATABASE_FILE } from '../../src/storage/sqlite/sqlite-database.js';
+import { hashOf } from '../../src/storage/sqlite/hashed-keys.js';
+import { DATABASE_FILE, readStoreFile } from '../../src/storage/sqlite/sqlite-database.js';
 import { connect } from './client.js';
 import { openSession } from './disk/disk.js';
 import type { Surehook } from './surehook.js';
@@ -62,6 +63,8 @@ async function openSql(surehook: Surehook): Promise<Sql> {
   const path = join(surehook.dataDir, DATABASE_FILE);
   const file = openFile(path);
   for (const pragma of ['journal_mode = off', 'synchronous = off', 'cache_size = -500000']) file.pragma(pragma);
+  file.function('hash_of', (key, tenant) => hashOf([key as string, tenant as string]));
+  file.function('gen_random_uuid', () => crypto.randomUUID());
   const run: Sql['run'] = async (statement) => {
     const prepared = file.prepare<[], Record<string, string | number>>(statement.replaceAll('$.', 'surehook_'));
     if (prepared.reader) return prepared.all();
@@ -180,11 +183,15 @@ async function insertRollups(sql: Sql, { events, since, until }: Seeded): Promis
   }
 }
 
+export async function stopNodes({ nodes }: Surehook): Promise<void> {
+  await Promise.all(nodes.splice(0).map((node) => node.stop('SIGTERM')));
+}
+
 /** For a store in which nothing has been published. It restarts the node, and sets `surehook.url` to the new one's. */
 export async function seedStore(surehook: Surehook, history: History): Promise<Seeded> {
   const client = connect(surehook);
   await client.json('POST', '/webhooks/endpoints', { url: history.url, tenant: 'model' }, 201).finally(client.close);
-  await Promise.all(surehook.nodes.splice(0).map((node) => node.stop('SIGTERM')));
+  await stopNodes(surehook);
 
   const until = Date.now() - MINUTE;
   const since = until - (history.days ?? 25) * DAY;
@@ -212,4 +219,57 @@ export async function seedStore(surehook: Surehook, history: History): Promise<S
   }
   surehook.url = (await surehook.startNode()).url;
   return seeded;
+}
+
+/** How many of the stored events are copied, in turn. */
+export const MODELS = 200;
+
+/**
+ * For a store whose events have idempotency keys, and one delivery each. Adds older copies of them, each with a random
+ * key of its own, as if so many had come each second. It leaves the node stopped.
+ */
+export async function repeatHistory(surehook: Surehook, events: number, perSecond: number): Promise<void> {
+  await stopNodes(surehook);
+  const sql = await openSql(surehook);
+  /** Each copy has the columns of its model, but for these. */
+  async function copy(table: string, id: string, own: Record<string, string>, oldest: number): Promise<void> {
+    await sql.run(`create temp table model as select row_number() over (order by ${id}) - 1 as turn, *
+      from $.${table} order by ${id} limit ${MODELS}`);
+    await sql.run('create unique index model_by_turn on model (turn)');
+    const [{ turn: _, ...model }] = await sql.run('select * from model limit 1');
+    const key = `(${oldest - 1} - (${events} - n) * ${SECOND} / ${perSecond}) * 1000000 + n % 1000`;
+    const values = Object.keys(model).map((column) => (column === id ? key : (own[column] ?? column)));
+    // The limit has each random key drawn once.
+    const drawn = `select n, cast(gen_random_uuid() as text) as drawn from ${series(sql, events)} limit ${events} offset 0`;
+    await sql.run(`insert into $.${table} (${Object.keys(model)})
+      select ${values} from (${drawn}) copies cross join model where turn = n % ${MODELS}`);
+    await sql.run('drop table model');
+  }
+  try {
+    const [{ oldest }] = await sql.run('select min(key) / 1000000 as oldest from $.events');
+    const keyed: Record<string, string> = sql.isPostgres
+      ? { idempotency_key: 'drawn' }
+      : { hashed_key: 'drawn', key_hash: 'hash_of(drawn, tenant)' };
+    await withoutIndexes(sql, async () => {
+      await copy('events', 'key', keyed, Number(oldest));
+      await copy('deliveries', 'event', {}, Number(oldest));
+    });
+    if (sql.isPostgres) await sql.run('vacuum analyze');
+    else await sql.run('insert into $.key_hashes select key_hash, key from $.events order by 1 on conflict do nothing');
+  } finally {
+    await sql.close();
+  }
+}
+
+/** A node may be running. */
+export async function oldestEventAt(surehook: Surehook): Promise<number> {
+  const select = (table: string): string => `select min(key) / 1000000 as at from ${table}`;
+  if (surehook.postgres) {
+    const session = await openSession(surehook);
+    return Number((await session.query(select('surehook.events')).finally(() => session.end())).rows[0].at);
+  }
+  return readStoreFile(
+    surehook.dataDir,
+    async ({ handle }) => handle.prepare(select('surehook_events')).pluck().get() as number,
+  );
 }

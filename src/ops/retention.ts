@@ -18,6 +18,8 @@ export type Sweeper = (tx: Transaction, before: number) => Promise<boolean>;
 const FRONTIER = 'retention_frontier';
 /** Where the round over the events that had to be kept goes on. */
 const REVISIT = 'retention_revisit';
+/** While so many expire in a second, they go every second, or a minute's worth would slow publishing in bursts. */
+const BUSY_EVENTS = 100;
 const KEPT_PER_PASS = 4000;
 /** A deleted endpoint without deliveries goes after this, however long history is kept. */
 const DELETED_ENDPOINTS_MS = HOUR;
@@ -57,14 +59,19 @@ export class Retention {
     const periodMs = Math.round(settings.retentionDays * DAY);
     return leases.lead('retention', async (term) => {
       while (!term.signal.aborted) {
-        await this.pass(term, clock.now() - periodMs);
-        await clock.sleep(Math.max(SECOND, Math.min(periodMs / 10, MINUTE)), term.signal);
+        let removed = await this.pass(term, clock.now() - periodMs);
+        const nextPassAt = clock.monotonic() + Math.max(SECOND, Math.min(periodMs / 10, MINUTE));
+        while (removed >= BUSY_EVENTS && clock.monotonic() + SECOND < nextPassAt && !term.signal.aborted) {
+          await clock.sleep(SECOND, term.signal);
+          removed = await this.walk(term, FRONTIER, firstKeyAt(clock.now() - periodMs), Infinity);
+        }
+        await clock.sleep(Math.max(nextPassAt - clock.monotonic(), 0), term.signal);
       }
     });
   }
 
-  /** Its cost follows what has newly expired and what it removes, and not how much has to be kept. */
-  async pass(term: Term, before: number): Promise<void> {
+  /** Its cost follows what has newly expired and what it removes, and not how much has to be kept. Gives how many events went. */
+  async pass(term: Term, before: number): Promise<number> {
     const { database, log } = this.platform;
     // First, so that only room is given back which new events have not needed since the last pass.
     if (database.dialect === 'sqlite' && (await term.transaction(store.freeShare)) > MOST_FREE_SHARE) {
@@ -78,6 +85,7 @@ export class Retention {
     await this.repeat(term, (tx) => this.sweep(tx, before));
     await this.removeDeletedEndpoints(term, Math.max(before, this.platform.clock.now() - DELETED_ENDPOINTS_MS));
     if (events > 0) log.debug({ events }, 'retention removed old events');
+    return events;
   }
 
   /** By this node, and roughly: a delivery counts when it is done. */
