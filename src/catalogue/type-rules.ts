@@ -1,4 +1,5 @@
 import { closest } from 'fastest-levenshtein';
+import { LRUCache } from 'lru-cache';
 import { type FieldProblem, fieldsError, type Problem, problem } from '../common/errors.js';
 import { Limiter } from '../common/flow/queues.js';
 import { patternsMatching } from '../endpoints/endpoint.js';
@@ -15,6 +16,11 @@ export class TypeRules {
   version: string | undefined;
   private readonly isStrict: boolean;
   private rules = new Map<string, TypeRule>();
+  /** The nearest name is found by comparing all, and a wrong type usually comes many times. */
+  private readonly refusals = new LRUCache<string, Problem>({
+    max: 200,
+    memoMethod: (type) => this.explain(type, this.allowedTypes()),
+  });
   private readonly turns = new Limiter(1);
   private nextRefresh: Promise<void> | undefined;
 
@@ -41,6 +47,7 @@ export class TypeRules {
       const rules = await listRules(control, this.isStrict ? 'all' : 'validated');
       this.rules = new Map(rules.map((rule) => [rule.type, rule]));
       this.version = version;
+      this.refusals.clear();
       this.onChange();
     };
     this.nextRefresh ??= Promise.resolve().then(() => this.turns.run(read));
@@ -57,8 +64,13 @@ export class TypeRules {
     return !this.isStrict || this.rules.get(type)?.archived === 0 || this.own.has(type);
   }
 
-  /** For a type or a prefix that is not allowed. */
-  refusalOf(type: string, allowed = this.allowedTypes()): Problem {
+  /** For a type that is not allowed. */
+  refusalOf(type: string): Problem {
+    return this.refusals.memo(type);
+  }
+
+  /** For a type or a prefix. */
+  private explain(type: string, allowed: string[]): Problem {
     const nearest = closest(type, allowed);
     const mend = `The nearest is "${nearest}".`;
     if (this.rules.has(type))
@@ -80,7 +92,7 @@ export class TypeRules {
     const details = wrong.slice(0, MOST_PROBLEMS).map(
       ([index, pattern]): FieldProblem => ({
         field: `event_types.${index}`,
-        ...this.refusalOf(pattern, pattern.endsWith('*') ? prefixes : shown),
+        ...this.explain(pattern, pattern.endsWith('*') ? prefixes : shown),
       }),
     );
     throw fieldsError('invalid_request', details);

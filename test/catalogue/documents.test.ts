@@ -46,6 +46,15 @@ test.each([
   expect(read(text)).toEqual(read(SHOP));
 });
 
+test('an alias means the nearest anchor of its name before it, in a merge too', () => {
+  const text = 'a: &x {n: 1}\nb: *x\nc: &x {m: 2}\nd: {<<: *x, <<: &y {o: 3}}\ne: *y';
+  expect(parseText(Buffer.from(text), new ExactNumbers())).toMatchObject({
+    b: { n: 1 },
+    d: { m: 2, o: 3 },
+    e: { o: 3 },
+  });
+});
+
 const aliases = Array.from({ length: 30 }, (_, n) => `a${n + 1}: &a${n + 1} [*a${n}, *a${n}]`).join('\n');
 
 test.each([
@@ -61,6 +70,8 @@ test.each([
   ['{"webhooks": {"a": {"post": {}}, "\\u0061": {"post": {}}}}', /^webhooks.a: appears twice/],
   ['\ufeff {"webhooks": {}, "tags": [{"é": 1}, {"é": 1, "é": 2}]}', /^tags.1.é: appears twice/],
   ['webhooks:\n  a: {post: {}}\n  a: {post: {}}', /must be unique at line 3/],
+  ['x:\n  200: a\n  "200": b', /must be unique at line 3/],
+  ['x: *late\ny: &late 1', /Unresolved alias.*late/],
   ['{"webhooks": {\n// Ours\n"a": {"post": {}}}}', /JSON has no comments.*Ours/],
   ['{"webhooks": {}, "version": 1 /* Soon 2 */}', /JSON has no comments/],
   ['webhooks: &all {a: *all}', /^webhooks.a.a.*alias of itself/],

@@ -1,6 +1,19 @@
 // A document as text, in JSON or YAML, with every number as it was written.
 import { isUtf8 } from 'node:buffer';
-import { parseDocument, type ScalarTag, stringify, visit, YAMLError } from 'yaml';
+import {
+  type Alias,
+  type Document,
+  isAlias,
+  isScalar,
+  LineCounter,
+  type Node,
+  parseDocument,
+  type ScalarTag,
+  stringify,
+  visit,
+  YAMLError,
+  YAMLParseError,
+} from 'yaml';
 import { invalid, messageOf } from '../../common/errors.js';
 import { repeatedField } from '../../common/json/document.js';
 import { isJson } from '../../common/json/raw-json.js';
@@ -61,8 +74,42 @@ export function refuseRepeatedKeys(json: string, root: string[] = []): void {
   walk(skipSpace(bytes, 0));
 }
 
+/** The parser's own check compares each key with all before it. */
+function refuseRepeatedYamlKeys(document: Document, lines: LineCounter): void {
+  visit(document, {
+    Map(_, { items }) {
+      const names = new Set<string>();
+      for (const { key } of items) {
+        // A merge, `<<`, may come more than once.
+        if (!isScalar(key) || typeof key.value === 'symbol') continue;
+        if (names.size < names.add(String(key.value)).size) continue;
+        const [start = 0, end = 0] = key.range ?? [];
+        const at = lines.linePos(start);
+        const message = `Map keys must be unique at line ${at.line}, column ${at.col}`;
+        throw Object.assign(new YAMLParseError([start, end], 'DUPLICATE_KEY', message), { linePos: [at] });
+      }
+    },
+  });
+}
+
+/** Left alone, each alias would look for its anchor among all anchors and aliases before it. */
+function linkAliases(document: Document): void {
+  const anchored = new Map<string, Node>();
+  visit(document, {
+    Node(_, node) {
+      if (!isAlias(node)) return void (node.anchor && anchored.set(node.anchor, node));
+      const aliasResolveCache = [anchored.get(node.source) ?? node];
+      const resolve = node.resolve.bind(node);
+      node.resolve = (whole, context): ReturnType<Alias['resolve']> =>
+        resolve(whole, context && { ...context, aliasResolveCache });
+    },
+  });
+}
+
 function parseYaml(text: string, numbers: ExactNumbers): unknown {
-  const document = parseDocument(text.replace(/\r(?!\n)/g, '\n'), { merge: true, logLevel: 'error' });
+  const lineCounter = new LineCounter();
+  const options = { merge: true, logLevel: 'error', uniqueKeys: false, lineCounter } as const;
+  const document = parseDocument(text.replace(/\r(?!\n)/g, '\n'), options);
   const [error] = document.errors;
   if (error?.code === 'MULTIPLE_DOCS') throw new Error('it holds several documents');
   if (error) throw error;
@@ -78,6 +125,8 @@ function parseYaml(text: string, numbers: ExactNumbers): unknown {
       else if (JSON_NUMBER.test(source)) node.value = numbers.read(source);
     },
   });
+  refuseRepeatedYamlKeys(document, lineCounter);
+  linkAliases(document);
   // Its own count of aliases refuses ordinary documents.
   return document.toJS({ maxAliasCount: -1 });
 }
