@@ -62,7 +62,7 @@ async function openSql(surehook: Surehook): Promise<Sql> {
   }
   const path = join(surehook.dataDir, DATABASE_FILE);
   const file = openFile(path);
-  for (const pragma of ['journal_mode = off', 'synchronous = off', 'cache_size = -500000']) file.pragma(pragma);
+  for (const pragma of ['journal_mode = delete', 'synchronous = off', 'cache_size = -500000']) file.pragma(pragma);
   file.function('hash_of', (key, tenant) => hashOf([key as string, tenant as string]));
   file.function('gen_random_uuid', () => crypto.randomUUID());
   const run: Sql['run'] = async (statement) => {

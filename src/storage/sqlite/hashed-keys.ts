@@ -53,7 +53,7 @@ const FIND = `${['surehook_key_hashes', 'unfiled']
     (table) => `select wanted.key as wanted, event from json_each(?) wanted
       cross join ${table} on hash between value and value + ?`,
   )
-  .join(' union all ')} limit ?`;
+  .join(' union all ')} limit +?`;
 const IS_HELD_BY = 'select 1 from surehook_events where key = ? and hashed_key = ? and +tenant = ?';
 const INDEXED = 'surehook_events indexed by surehook_events_by_idempotency_key';
 const HAS_INDEXED = `select 1 from ${INDEXED} where idempotency_key is not null limit 1`;
