@@ -125,7 +125,11 @@ describe('a broker that misbehaves', () => {
       () => loggingIn(() => [58, 'Not userhunt', '']),
       /: Not \*{8}$/,
     ],
-    'Kafka: too many leaders': [kafkaAt, () => fakeKafka((_, port) => layoutOf(1001, port)), NONSENSE],
+    'Kafka: too many leaders': [
+      kafkaAt,
+      () => fakeKafka((request, port) => (request.readInt16BE(4) === 3 ? layoutOf(1001, port) : new Promise(() => {}))),
+      NONSENSE,
+    ],
     'Kafka: silence': [kafkaAt, silent, /^Timeout after 1000 ms while waiting/],
     'Kafka: a frame of 2 GiB': [kafkaAt, saying(int(4, 2 ** 31 - 1)), NONSENSE],
     'Kafka: a list of 2 billion': [
