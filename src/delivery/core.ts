@@ -10,6 +10,7 @@ import type { DeliveryParts } from './lane/lane-context.js';
 import { Lanes } from './lanes.js';
 import { OwnFailures } from './own-failures.js';
 import { Pulls } from './pull/pulls.js';
+import { RecentMessages } from './pull/recent-messages.js';
 import { DeadLetters } from './recovery/dead-letters.js';
 import { Withdrawals } from './recovery/withdrawals.js';
 import { TestSends } from './test-sends.js';
@@ -35,16 +36,18 @@ export function createCore(platform: Platform, network: Network): Core {
     directory,
     meter,
     ownFailures: new OwnFailures(clock),
+    recentMessages: new RecentMessages(clock),
     registry: new Registry(platform, destinations.guard, directory, destinations.scripts),
     publisher: new Publisher(platform, directory, meter),
     destinations,
   };
   const deadLetters = new DeadLetters(parts);
+  const lanes = new Lanes(parts);
   return {
     ...parts,
     guard: destinations.guard,
-    lanes: new Lanes(parts),
-    pulls: new Pulls(parts),
+    lanes,
+    pulls: new Pulls(parts, lanes),
     deadLetters,
     withdrawals: new Withdrawals(platform, deadLetters),
     testSends: new TestSends(parts),

@@ -80,6 +80,12 @@ export class Lanes implements Job {
     return oldest === Infinity ? null : oldest;
   }
 
+  /** See `Owners`. */
+  plannedAt(endpoint: Key): number {
+    const lane = this.lanes.get(endpoint);
+    return (lane?.tenure === 'owned' ? lane.dueAt(this.context.platform.clock.now()) : null) ?? Infinity;
+  }
+
   start(): void {
     const { platform, directory, publisher } = this.context;
     const { membership, hints, supervisor } = platform;

@@ -2,8 +2,8 @@ import { z } from 'zod';
 import { HOUR, MINUTE } from '../../common/clock.js';
 import { invalid, notFound, problem } from '../../common/errors.js';
 import { checkedString } from '../../common/validation.js';
-import { notPullEndpoint } from '../../delivery/pull/desk.js';
-import { type PullReceipt, parseReceipt } from '../../delivery/pull/leases.js';
+import { isReceipt, type PullReceipt, parseReceipt } from '../../delivery/pull/leases.js';
+import { notPullEndpoint } from '../../delivery/pull/round.js';
 import { readSettings } from '../../endpoints/endpoint.js';
 import { keeping } from '../../storage/sql/database.js';
 import { answering, type Call, operation } from '../operation.js';
@@ -15,7 +15,7 @@ const MOST_MESSAGES = 1000;
 const receiptsSchema = z
   .array(
     checkedString((text) =>
-      parseReceipt(text) ? null : problem('invalid_receipt', 'must be a receipt as a pull gave it, such as rcp_…'),
+      isReceipt(text) ? null : problem('invalid_receipt', 'must be a receipt as a pull gave it, such as rcp_…'),
     ),
   )
   .max(MOST_MESSAGES);

@@ -20,7 +20,7 @@ export interface NextState {
 
 export const BLOCKED: NextState = { state: State.blocked, dueAt: null, reason: null };
 export const CANCELLED: NextState = { state: State.cancelled, dueAt: null, reason: null };
-const DELIVERED: NextState = { state: State.delivered, dueAt: null, reason: null };
+export const DELIVERED: NextState = { state: State.delivered, dueAt: null, reason: null };
 
 /** A delivery that has failed this many times is worth a report. */
 const OFTEN = 4;

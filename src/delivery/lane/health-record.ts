@@ -7,7 +7,7 @@ import { countFailingAnew } from '../../storage/tenants/tenant-store.js';
 
 const FAILURES_TO_FAIL = 3;
 /** How far the stored time of the last success may lag. */
-const SUCCESS_PRECISION_MS = MINUTE;
+export const SUCCESS_PRECISION_MS = MINUTE;
 const RECORDS_PER_WRITE = 1000;
 const PAUSE_MS = SECOND / 4;
 

@@ -10,6 +10,7 @@ import type { Meter } from '../../events/tally.js';
 import type { Platform } from '../../runtime/platform.js';
 import type { SavedCondition, TakenLane } from '../../storage/queue/lane-store.js';
 import type { OwnFailures } from '../own-failures.js';
+import type { RecentMessages } from '../pull/recent-messages.js';
 import type { Scheduler } from '../scheduler.js';
 import type { LargePayloads, ShallowReads } from '../shared-reads.js';
 import type { HealthWriter } from './health-record.js';
@@ -22,6 +23,7 @@ export interface DeliveryParts {
   meter: Meter;
   destinations: Destinations;
   ownFailures: OwnFailures;
+  recentMessages: RecentMessages;
 }
 
 /** What all of a node's lanes share. */

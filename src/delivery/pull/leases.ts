@@ -1,5 +1,5 @@
 import { LEAST_STEP_MS, SECOND } from '../../common/clock.js';
-import { formatId, type Key, parseId } from '../../common/keys.js';
+import { FIRST_KEY, formatId, type Key, parseId } from '../../common/keys.js';
 
 /** What one pull was given, and has not acknowledged yet. */
 export interface Lease {
@@ -9,6 +9,15 @@ export interface Lease {
   events: Key[];
   /** It is the one delivery that an open circuit lets through. */
   isProbe?: boolean;
+  /** All are fresh, never tried and in no ordering key's queue, so a result needs no look at their rows. */
+  isUntried?: boolean;
+}
+
+/** A delivery that may be leased. */
+export interface Free {
+  event: Key;
+  size: number;
+  isUntried: boolean;
 }
 
 /** One delivery of one lease. A test has its own key for both. */
@@ -17,14 +26,25 @@ export interface PullReceipt {
   event: Key;
 }
 
+/** Receipts come and go lease by lease, and spelling a key costs as much as the rest of one. */
+const latest = { lease: FIRST_KEY, text: formatId('rcp', FIRST_KEY) };
+
 export function formatReceipt({ lease, event }: PullReceipt): string {
-  return formatId('rcp', lease) + formatId('', event);
+  if (lease !== latest.lease) Object.assign(latest, { lease, text: formatId('rcp', lease) });
+  return latest.text + formatId('', event);
 }
 
 export function parseReceipt(text: string): PullReceipt | undefined {
   const at = Math.max(0, text.lastIndexOf('_'));
-  const [lease, event] = [parseId('rcp', text.slice(0, at)), parseId('', text.slice(at))];
+  const head = text.slice(0, at);
+  const [lease, event] = [head === latest.text ? latest.lease : parseId('rcp', head), parseId('', text.slice(at))];
+  if (lease && lease !== latest.lease) Object.assign(latest, { lease, text: head });
   return lease && event ? { lease, event } : undefined;
+}
+
+/** The same verdict as `parseReceipt`'s, for a fraction of its cost. */
+export function isReceipt(text: string): boolean {
+  return /^rcp_[0-9a-z]{12}_[0-9a-z]{12}$/.test(text);
 }
 
 type Handout = [at: number, count: number];
@@ -44,7 +64,7 @@ export class Leases {
   }
 
   get events(): Key[] {
-    return this.out.flatMap((lease) => lease.events);
+    return ([] as Key[]).concat(...this.out.map((lease) => lease.events));
   }
 
   get isProbing(): boolean {
@@ -82,7 +102,8 @@ export class Leases {
     const lease = this.out.find((each) => each.key === key);
     const at = lease?.events.indexOf(event) ?? -1;
     if (!lease || at < 0) return undefined;
-    lease.events.splice(at, 1);
+    if (at === 0) lease.events.shift();
+    else lease.events.splice(at, 1);
     if (lease.events.length === 0) this.takeWhole((each) => each === lease);
     return lease;
   }

@@ -6,6 +6,7 @@ import type { Transaction } from '../../storage/sql/database.js';
 import type { LaneTable } from '../../storage/sql/schema.js';
 import { countFailingAnew } from '../../storage/tenants/tenant-store.js';
 import { HealthRules, type Write } from '../lane/endpoint-health.js';
+import { SUCCESS_PRECISION_MS } from '../lane/health-record.js';
 import type { DeliveryParts } from '../lane/lane-context.js';
 
 const ABSENT_AFTER_MS = HOUR;
@@ -43,6 +44,15 @@ export class PullHealth extends HealthRules {
     const { destination } = settings;
     const seconds = status !== 'deleted' && destination?.type === 'pull' && destination.delete_after_idle_seconds;
     return seconds ? this.idleSince + seconds * SECOND : Infinity;
+  }
+
+  /** Otherwise one more success would change nothing that is stored, and need not be observed. */
+  isSuccessNews(now: number): boolean {
+    const { failures, failing_since, last_success_at } = this.record.columns;
+    const isHealthy = failures === 0 && failing_since === null;
+    const { circuit_opened_at, condition, circuit_notes } = this.stored;
+    const isSound = circuit_opened_at === null && condition === null && !circuit_notes;
+    return !isHealthy || !isSound || Math.abs(now - (last_success_at ?? 0)) >= SUCCESS_PRECISION_MS;
   }
 
   /** A pull that finds nothing is worth a write only now and then. */

@@ -1,13 +1,15 @@
 import { SECOND, type Timer } from '../../common/clock.js';
-import { Endpoint } from '../../endpoints/endpoint.js';
+import type { Key } from '../../common/keys.js';
+import type { Endpoint } from '../../endpoints/endpoint.js';
+import type { Message } from '../../events/message.js';
 import type { TakenLane } from '../../storage/queue/lane-store.js';
-import { lockPullRow } from '../../storage/queue/pull-store.js';
 import { WakeReason } from '../../storage/sql/schema.js';
 import type { LaneContext, OwnedLane, Tenure } from '../lane/lane-context.js';
 import { takesDeliveries } from '../recovery/dead-letters.js';
+import { attentionAt } from './endpoint-round.js';
 import { Leases } from './leases.js';
 import { PullHealth } from './pull-health.js';
-import { attentionAt, Round } from './round.js';
+import { Round } from './round.js';
 
 /** A longer wait is made in steps, which follow the clock if it is set. */
 const LONGEST_TIMER_MS = 10 * SECOND;
@@ -75,14 +77,15 @@ export class PullLane implements OwnedLane {
     this.advance();
   }
 
-  /** It keeps nothing of what is handed over, but spares each commit a wake-up. */
+  /** This spares each commit a wake-up. */
   expectHandover(): boolean {
     if (this.tenure === 'owned') this.handovers++;
     return this.tenure === 'owned';
   }
 
-  offer(): void {
+  offer(event: Key, message: () => Message, orderingKey: string | null): void {
     this.hasNews = true;
+    if (orderingKey === null) this.context.recentMessages.offer(this.endpoint.key, event, message);
   }
 
   handoverEnded(): void {
@@ -91,7 +94,8 @@ export class PullLane implements OwnedLane {
     this.hasNews = false;
     // For the long polls of every node.
     if (hasNews) this.context.platform.hints.announce('work', [endpoint.key]);
-    this.plan(!hasNews ? Infinity : takesDeliveries(endpoint.status) ? this.absentAt : 0);
+    const at = !hasNews ? Infinity : takesDeliveries(endpoint.status) ? this.absentAt : 0;
+    if (at < this.nextAt || this.tenure !== 'owned') this.plan(at);
   }
 
   wake(): void {}
@@ -126,14 +130,13 @@ export class PullLane implements OwnedLane {
     try {
       const attend = () =>
         platform.membership.transaction(this.node, async (tx): Promise<[number, boolean]> => {
-          const row = await lockPullRow(tx, key);
-          if (!row) return [Infinity, false];
-          const round = new Round(context, tx, new Endpoint(row), row);
-          const at = await round.attend(wakeReason);
+          const attended = await new Round(context, tx).attend(key, wakeReason);
+          if (!attended) return [Infinity, false];
+          const { part, nextAt } = attended;
           tx.afterCommit(() => {
-            this.absentAt = round.health.absentAt;
+            this.absentAt = part.health.absentAt;
           });
-          return [at, round.health.abandonedAt <= round.now];
+          return [nextAt, part.health.abandonedAt <= part.now];
         });
       const [at, isAbandoned] = await queries.run(attend, tenant);
       if (isAbandoned) await registry.delete(key, 'operator');

@@ -1,21 +1,22 @@
 import { LRUCache } from 'lru-cache';
-import { SECOND, type Timer } from '../../common/clock.js';
+import { type Clock, SECOND, type Timer } from '../../common/clock.js';
 import { notFound, tooManyRequests, unavailable } from '../../common/errors.js';
-import { Limiter } from '../../common/flow/queues.js';
 import { SharedLimit } from '../../common/flow/sharing.js';
 import type { Key } from '../../common/keys.js';
 import { tenantOfEndpoint } from '../../storage/endpoint-store.js';
 import { findWithWork } from '../../storage/queue/pull-store.js';
 import type { DeliveryParts } from '../lane/lane-context.js';
-import { Desk, type DeskHost, type Poll, type PulledMessage } from './desk.js';
+import { Desk, type DeskHost, type Poll } from './desk.js';
+import type { Acknowledgement, Ask } from './endpoint-round.js';
+import type { PulledMessage } from './handout.js';
 import type { PullReceipt } from './leases.js';
 import { Pace } from './pace.js';
-import type { Acknowledgement, Ask } from './round.js';
+import type { Owners } from './round.js';
+import { Rounds } from './rounds.js';
 
 /** Finds what no hint announces: a retry that has become due, and news whose hint was lost. */
 const LOOK_MS = SECOND / 2;
 const ENDPOINTS_PER_LOOK = 250;
-const ROUNDS_AT_ONCE = 3;
 const WAITING_RECEIPTS = 200_000;
 /** What an acknowledgement counts for besides its receipts. */
 const ACK_OVERHEAD = 100;
@@ -30,20 +31,26 @@ export interface Waiter {
 
 /** Serves consumers' calls on any node, whichever owns the lane. */
 export class Pulls implements DeskHost {
-  readonly pace: Pace;
+  readonly clock: Clock;
+  private readonly pace: Pace;
   private readonly desks = new Map<Key, Desk>();
   /** Half of the connections that tenants may have, which leaves room for acknowledgements and the portal. */
   private readonly polls: SharedLimit;
   private readonly receipts = new SharedLimit(WAITING_RECEIPTS);
-  private readonly rounds = new Limiter(ROUNDS_AT_ONCE);
+  private readonly rounds: Rounds;
   /** Endpoints whose last round achieved nothing, and that have had no news since. */
   private readonly askedInVain = new LRUCache<Key, true>({ max: 10_000 });
   private readonly stopping = new AbortController();
   private isLooking = false;
 
-  constructor(readonly parts: DeliveryParts) {
+  constructor(
+    private readonly parts: DeliveryParts,
+    owners: Owners,
+  ) {
     const { clock, hints, sockets } = parts.platform;
-    this.pace = new Pace(clock);
+    this.clock = clock;
+    this.pace = new Pace(clock, parts.publisher.group);
+    this.rounds = new Rounds(parts, owners, this.pace);
     this.polls = new SharedLimit(sockets.callers / 2);
     for (const topic of ['work', 'lanes'] as const) hints.on(topic, (endpoints) => this.hear(endpoints));
   }
@@ -55,23 +62,21 @@ export class Pulls implements DeskHost {
     ask: Ask & { waitMs: number },
     waiter: Waiter | undefined,
   ): Promise<PulledMessage[]> {
-    const { clock } = this.parts.platform;
     const owner = tenant ?? (await this.tenantOf(endpoint));
     if (this.stopping.signal.aborted) throw unavailable('node_stopping', 'This node is stopping.');
     if (!this.polls.tryTake(owner, 1))
       throw tooManyRequests('too_many_requests', 'This tenant has too many pulls waiting. Use fewer.');
     try {
-      const pauseMs = Math.min(ask.waitMs, this.pace.pauseMs(endpoint));
-      if (pauseMs > 0) await clock.sleep(pauseMs);
+      const pausedMs = await this.pace.beforePull(endpoint, ask.waitMs);
       if (waiter?.signal.aborted || this.stopping.signal.aborted) return [];
-      return await this.poll(this.deskOf(endpoint, owner), ask, ask.waitMs - pauseMs, waiter);
+      return await this.poll(this.deskOf(endpoint, owner), ask, ask.waitMs - pausedMs, waiter);
     } finally {
       this.polls.giveBack(owner, 1);
     }
   }
 
   private poll(desk: Desk, ask: Ask, waitMs: number, waiter: Waiter | undefined): Promise<PulledMessage[]> {
-    const { clock } = this.parts.platform;
+    const { clock } = this;
     let timer: Timer | undefined;
     return new Promise<PulledMessage[]>((resolve, reject) => {
       const confirm = async (): Promise<void> => waiter?.confirm();
@@ -90,9 +95,12 @@ export class Pulls implements DeskHost {
     const weight = ACK_OVERHEAD + ack.done.length + ack.failed.length;
     if (!this.receipts.tryTake(owner, weight))
       throw tooManyRequests('too_many_requests', 'This tenant has too many acknowledgements waiting.');
-    return new Promise<Set<PullReceipt>>((resolve, reject) =>
-      this.deskOf(endpoint, owner).addAck({ ...ack, resolve, reject }),
-    ).finally(() => this.receipts.giveBack(owner, weight));
+    try {
+      await this.pace.beforeAck(endpoint, ack);
+      return await new Promise((resolve, reject) => this.deskOf(endpoint, owner).addAck({ ...ack, resolve, reject }));
+    } finally {
+      this.receipts.giveBack(owner, weight);
+    }
   }
 
   /** Answers the long polls with nothing, and takes no more. Acknowledgements go on. */
@@ -102,11 +110,12 @@ export class Pulls implements DeskHost {
   }
 
   /** Delivering takes turns with other tenants' deliveries. Asking in vain again counts as any call of the tenant's. */
-  async inTurn({ endpoint, tenant }: Desk, work: () => Promise<boolean>): Promise<void> {
+  async inTurn(desk: Desk): Promise<void> {
+    const { endpoint, tenant } = desk;
     const slices = this.askedInVain.has(endpoint) && this.parts.platform.sharedTime.slices(tenant, () => false);
     if (slices) await slices.next();
     this.askedInVain.set(endpoint, true);
-    if (await this.rounds.run(work, tenant)) this.askedInVain.delete(endpoint);
+    if (await this.rounds.serve(desk)) this.askedInVain.delete(endpoint);
     if (slices) slices.end();
   }
 
@@ -127,6 +136,7 @@ export class Pulls implements DeskHost {
   }
 
   private hear(endpoints: Key[]): void {
+    this.pace.noteNews(endpoints);
     if (this.desks.size + this.askedInVain.size === 0) return;
     for (const endpoint of endpoints) {
       this.askedInVain.delete(endpoint);

@@ -1,12 +1,18 @@
 // A pull endpoint's leases lie in its lane's row, which any node may lock and change.
 
-import { sql } from 'kysely';
-import type { Key } from '../../common/keys.js';
+import { type RawBuilder, sql } from 'kysely';
+import type { DeliveryKey, Key } from '../../common/keys.js';
 import { type Session, type Transaction, tableName } from '../sql/database.js';
 import { hasKeys, inIndexOrder, isStateByEndpoint, oldestFirstByIndex } from '../sql/indexes.js';
 import { isAmong } from '../sql/query-builder.js';
-import { type EndpointRow, type LaneTable, type PullColumns, State } from '../sql/schema.js';
-import { deliveriesOf, inState } from './queue-store.js';
+import {
+  type DeadReason,
+  type EndpointRow,
+  type LaneTable,
+  type PullColumns,
+  type Schema,
+  State,
+} from '../sql/schema.js';
 
 /** A test event, signed already, from when it is asked for. */
 export interface PullTest {
@@ -21,19 +27,35 @@ const TESTS_KEPT = 8;
 
 export type PullRow = EndpointRow & LaneTable & { first_cancellation: Key | null };
 
-/** Until `tx` ends, nobody else leases or settles this endpoint's deliveries. */
-export async function lockPullRow({ db, dialect }: Transaction, endpoint: Key): Promise<PullRow | undefined> {
-  const joined = db.selectFrom('lanes').innerJoin('endpoints', 'endpoints.key', 'lanes.endpoint').selectAll();
-  const cancellations = db.selectFrom('cancellations').select('event').where('endpoint', '=', endpoint);
-  return joined
-    .select(cancellations.limit(1).as('first_cancellation'))
-    .where('endpoint', '=', endpoint)
-    .$if(dialect === 'postgres', (query) => query.modifyEnd(sql`for update of lanes`))
-    .executeTakeFirst();
+// A round's statements are written out, since the query builder would take longer over them than the database.
+function table({ dialect }: Session, name: keyof Schema): RawBuilder<unknown> {
+  return sql.raw(tableName(dialect, name));
 }
 
-export async function savePullColumns({ db }: Transaction, endpoint: Key, changes: PullColumns): Promise<void> {
-  await db.updateTable('lanes').set(changes).where('endpoint', '=', endpoint).execute();
+/**
+ * Until `tx` ends, nobody else leases or settles these endpoints' deliveries. With `skip`, one that another transaction
+ * holds is left out.
+ */
+export async function lockPullRows(tx: Transaction, keys: Key[], ifLocked: 'wait' | 'skip'): Promise<PullRow[]> {
+  const lock = tx.dialect === 'postgres' ? `for update of l ${ifLocked === 'skip' ? 'skip locked' : ''}` : '';
+  const query = sql<PullRow>`select l.*, e.*,
+      (select event from ${table(tx, 'cancellations')} where endpoint = l.endpoint limit 1) as first_cancellation
+    from ${table(tx, 'lanes')} as l join ${table(tx, 'endpoints')} as e on e.key = l.endpoint
+    where ${isAmong(tx, 'endpoint', keys)} and ${isAmong(tx, 'key', keys)} ${sql.raw(lock)}`;
+  return (await query.execute(tx.db)).rows;
+}
+
+export type PullChanges = Required<PullColumns> & { endpoint: Key };
+
+export async function savePullColumns(tx: Transaction, rows: PullChanges[]): Promise<void> {
+  if (rows.length === 0) return;
+  const json = JSON.stringify(rows.map((row) => [row.endpoint, row.pulled_at, row.pull_leases, row.pull_tests]));
+  const given = tx.dialect === 'postgres' ? sql`jsonb_array_elements(${json}::text::jsonb)` : sql`json_each(${json})`;
+  const endpoints = rows.map((row) => row.endpoint);
+  await sql`update ${table(tx, 'lanes')}
+    set pulled_at = cast(given.value ->> 1 as bigint), pull_leases = given.value ->> 2, pull_tests = given.value ->> 3
+    from ${given} as given
+    where endpoint = cast(given.value ->> 0 as bigint) and ${isAmong(tx, 'endpoint', endpoints)}`.execute(tx.db);
 }
 
 export function parsePullTests(row: Pick<PullColumns, 'pull_tests'> | undefined): PullTest[] {
@@ -46,60 +68,97 @@ export async function readPullTests({ db }: Session, endpoint: Key): Promise<Pul
 }
 
 export async function addPullTest(tx: Transaction, endpoint: Key, test: PullTest): Promise<void> {
-  const row = await lockPullRow(tx, endpoint);
+  const [row] = await lockPullRows(tx, [endpoint], 'wait');
   if (!row || row.status === 'deleted') return;
   const tests = [...parsePullTests(row), test].slice(-TESTS_KEPT);
-  await savePullColumns(tx, endpoint, { pull_tests: JSON.stringify(tests) });
+  await tx.db
+    .updateTable('lanes')
+    .set({ pull_tests: JSON.stringify(tests) })
+    .where('endpoint', '=', endpoint)
+    .execute();
 }
 
-export interface DueRow {
+/** What a round needs to know of a delivery. */
+export interface Standing {
   event: Key;
+  endpoint: Key;
   state: State;
-  attempt_count: number;
-  attempts_before: number;
-  line: string | null;
+  attempts: number;
+  attemptsBefore: number;
+  orderingKey: string | null;
   /** It waits behind another of its ordering key. */
   follows: 0 | 1;
+  reason: DeadReason | null;
+  type: string;
   size: number;
 }
 
-/** Up to `limit` retries that are due, and as many fresh deliveries. Each list has the longest waiting first. */
-export function readDue(
-  session: Session,
-  endpoint: Key,
-  except: Key[],
+/** By endpoint, and then by event. */
+export type Standings = Map<Key, Map<Key, Standing>>;
+
+/**
+ * With `lock`, they stay as they are until `tx` ends, and one that another transaction changed while this waited for it
+ * is left out. They come as one JSON text, which crosses from a thread or a server far more cheaply than rows.
+ */
+export async function findStandings(tx: Transaction, keys: DeliveryKey[], lock?: 'lock'): Promise<Standings> {
+  const standings: Standings = new Map();
+  if (keys.length === 0) return standings;
+  const isPostgres = tx.dialect === 'postgres';
+  const [all, one] = isPostgres ? ['json_agg', 'json_build_array'] : ['json_group_array', 'json_array'];
+  const follows = sql`case when line is null then 0 else coalesce((
+    select 1 from ${table(tx, 'deliveries')} where endpoint = held.endpoint and line = held.line and place < held.place
+    order by place limit 1), 0) end`;
+  const locking = isPostgres && lock ? 'order by event + 0, endpoint for update' : '';
+  const query = sql<{ found: string | null }>`
+    select cast(${sql.raw(`${all}(${one}`)}(
+      cast(event as text), cast(endpoint as text), state, attempt_count, attempts_before, line, ${follows}, reason,
+      (select ${sql.raw(one)}(type, length(data)) from ${table(tx, 'events')} where key = event))) as text) as found
+    from (select event, endpoint, state, attempt_count, attempts_before, line, place, reason
+          from ${table(tx, 'deliveries')} where ${hasKeys(tx, keys)} ${sql.raw(locking)}) as held`;
+  const { rows } = await query.execute(tx.db);
+  type Columns = [Key, Key, State, number, number, string | null, 0 | 1, DeadReason | null, [string, number] | null];
+  const found: Columns[] = JSON.parse(rows[0]?.found ?? '[]');
+  for (const [event, endpoint, state, attempts, attemptsBefore, orderingKey, follows, reason, content] of found) {
+    const [type, size] = content ?? ['', 0];
+    const standing = { event, endpoint, state, attempts, attemptsBefore, orderingKey, follows, reason, type, size };
+    standings.set(endpoint, (standings.get(endpoint) ?? new Map()).set(event, standing));
+  }
+  return standings;
+}
+
+/** Events. Each list has the longest waiting first. */
+export interface DuePage {
+  retries: Key[];
+  fresh: Key[];
+}
+
+/** For each endpoint, up to `limit` retries that are due and as many fresh deliveries, leaving out those it has leased. */
+export async function readDue(
+  tx: Transaction,
+  wanted: { endpoint: Key; leased: Key[] }[],
   limit: number,
   now: number,
-): Promise<[retries: DueRow[], fresh: DueRow[]]> {
-  return inIndexOrder(session, async (pinned) => {
-    const others = deliveriesOf(pinned, endpoint, except).limit(limit);
-    const read = (chosen: typeof others): Promise<DueRow[]> =>
-      pinned.db
-        .selectFrom(
-          chosen.select(['event', 'endpoint', 'state', 'attempt_count', 'attempts_before', 'line', 'place']).as('page'),
-        )
-        .select((row) => [
-          'event',
-          'state',
-          'attempt_count',
-          'attempts_before',
-          'line',
-          sql<0 | 1>`case when line is null then 0 else coalesce((
-            select 1 from ${sql.raw(tableName(session.dialect, 'deliveries'))}
-            where endpoint = page.endpoint and line = page.line and place < page.place
-            order by place limit 1), 0) end`.as('follows'),
-          row
-            .selectFrom('events')
-            .whereRef('key', '=', 'event')
-            .select(sql<number>`length(data)`.as('size'))
-            .$asScalar()
-            .$notNull()
-            .as('size'),
-        ])
-        .execute();
-    const retries = await read(others.where('due_at', '<=', now).orderBy('due_at'));
-    return [retries, await read(inState(others, State.fresh))];
-  });
+): Promise<Map<Key, DuePage>> {
+  const endpoints = wanted.map(({ endpoint }) => endpoint);
+  const leased = wanted.flatMap(({ endpoint, leased }) => leased.map((event) => endpoint + event));
+  const isFree = leased.length > 0 ? sql`not (${isAmong(tx, 'pair', leased, 'texts')})` : sql`true`;
+  const page = (chosen: RawBuilder<unknown>): RawBuilder<unknown> => sql`(
+    select string_agg(cast(event as text), ',') from (
+      select event from (select endpoint, event, state, due_at, cast(endpoint as text) || cast(event as text) as pair
+                         from ${table(tx, 'deliveries')}) as paired
+      where endpoint = lane.value and ${isFree} and ${chosen} limit cast(${limit} as bigint)) as page)`;
+  const lanes =
+    tx.dialect === 'postgres'
+      ? sql`unnest(${endpoints}::bigint[]) as lane (value)`
+      : sql`json_each(${`[${endpoints.join()}]`}) as lane`;
+  const query = sql<{ endpoint: Key; retries: string | null; fresh: string | null }>`
+    select lane.value as endpoint, ${page(sql`due_at <= ${now} order by due_at`)} as retries,
+      ${page(sql`${isStateByEndpoint(State.fresh)} order by event nulls first`)} as fresh
+    from ${lanes}`;
+  const { rows } = await inIndexOrder(tx, () => query.execute(tx.db));
+  return new Map(
+    rows.map((row) => [row.endpoint, { retries: row.retries?.split(',') ?? [], fresh: row.fresh?.split(',') ?? [] }]),
+  );
 }
 
 /** The ordering keys of these deliveries. */

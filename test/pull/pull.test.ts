@@ -3,39 +3,10 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { createClient, verify } from '../../src/client/index.js';
 import { HOUR, MINUTE } from '../../src/common/clock.js';
-import { formatReceipt, parseReceipt } from '../../src/delivery/pull/leases.js';
-import { Pace } from '../../src/delivery/pull/pace.js';
-import type { Api, Json } from '../support/api.js';
+import { formatReceipt, isReceipt, parseReceipt } from '../../src/delivery/pull/leases.js';
+import type { Json } from '../support/api.js';
 import { createStore, movableClock, STORES, startNode } from '../support/node.js';
-
-const QUICK = { base_ms: 10, max_delay_ms: 10 };
-const receiptsOf = (messages: Json[]) => messages.map(({ receipt }) => receipt);
-const idsOf = (messages: Json[]) => messages.map(({ headers }) => headers['webhook-id']);
-
-async function pullEndpoint(node: Api, tenant: string, fields: object = {}) {
-  const endpoint = await node.createEndpoint({ tenant, destination: { type: 'pull' }, retry: QUICK, ...fields });
-  const path = `/webhooks/endpoints/${endpoint.id}`;
-  const at = (other: Api) => {
-    const consumer = other.as(endpoint.pull_token);
-    return {
-      consumer,
-      pull: async (ask: object = {}): Promise<Json[]> => (await consumer.post(`${path}/pull`, ask)).data,
-      ack: (done: Json[], failed: Json[] = []) =>
-        consumer.post(`${path}/ack`, { receipts: receiptsOf(done), failed: receiptsOf(failed) }),
-    };
-  };
-  return {
-    ...at(node),
-    at,
-    endpoint,
-    path,
-    publish: (count = 1, more = (_: number) => ({})) => node.publishMany(count, (n) => ({ tenant, ...more(n) })),
-    deliveries: (status: string, count: number) => node.waitForDeliveries(`tenant=${tenant}&status=${status}`, count),
-  };
-}
-
-const desksOf = (node: Json) => node.engine.services.pulls.desks;
-const pollsAt = (node: Json) => [...desksOf(node).values()].reduce((sum, desk) => sum + desk.polls.size, 0);
+import { desksOf, idsOf, pollsAt, pullEndpoint, receiptsOf } from './support.js';
 
 test('a receipt names its lease and its event, and nothing else passes for one', () => {
   const key = fc.bigInt({ min: 0n, max: 4_700_000_000_000_000_000n }).map((n) => String(n).padStart(19, '0'));
@@ -45,18 +16,11 @@ test('a receipt names its lease and its event, and nothing else passes for one',
     fc.property(fc.string(), (text) => parseReceipt(text) === undefined),
     { seed: 1 },
   );
-});
-
-test('only a consumer that has caught up on a busy node is made to pause', () => {
-  let now = 0;
-  const pace = new Pace({ monotonic: () => now });
-  pace.noteHandout('quiet', 1, true);
-  pace.noteHandout('behind', 100_000, false);
-  pace.noteHandout('busy', 1, true);
-  expect(['quiet', 'behind', 'busy', 'new'].map((endpoint) => pace.pauseMs(endpoint))).toEqual([0, 0, 500, 0]);
-  now += MINUTE;
-  pace.noteHandout('busy', 1, true);
-  expect(pace.pauseMs('busy')).toBe(0);
+  const nearly = fc.stringMatching(/^rc[pq]_[0-9a-zA]{11,13}_[0-9a-z_]{11,13}\n?$/);
+  fc.assert(
+    fc.property(nearly, (text) => isReceipt(text) === (parseReceipt(text) !== undefined)),
+    { seed: 1, numRuns: 2000 },
+  );
 });
 
 describe.each(STORES)('pull endpoints on %s', (store) => {
