@@ -37,7 +37,7 @@ const EVENT_OVERHEAD_BYTES = 1500;
 /** Enough to share a sync, and few enough that the next group is read while this one is written. */
 const EVENTS_PER_GROUP = 400;
 /** So many results are worth a commit of their own, where two can run at once. */
-const MANY_RESULTS = 64;
+const MANY_RESULTS = 256;
 /** How long results wait for a publish to ride with. */
 const RESULT_DELAY_MS = 10;
 const RETRY_DELAY_MS = 200;

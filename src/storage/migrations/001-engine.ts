@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { createCommitFunction } from '../postgres/commit-function.js';
+import { type CommitStatements, createCommitFunction } from '../postgres/commit-function.js';
 import type { Ddl, Migration } from './migration.js';
 
 function createTables({ table, text, bytes, int64, serial, clustered }: Ddl): string[] {
@@ -69,6 +69,42 @@ const COMMIT_V1_PARAMETERS = `p_now bigint, p_node text, p_epoch int, p_routing_
   s_event bigint[], s_endpoint bigint[], s_was_state int[], s_was_attempts int[], s_line text[], s_state int[],
   s_due_at bigint[], s_reason text[], s_record text[], s_code int[], s_error text[]`;
 
+const V1_IS_PENDING = 's.state between 1 and 3';
+const V1_IS_INLINE = '(s.was_attempts = 0 and s.state = 0 and length(s.record) <= 512)';
+
+const COMMIT_V1_STATEMENTS: CommitStatements = {
+  insertEvents: `
+  insert into surehook.events (key, tenant, type, idempotency_key, ordering_key, data)
+  select e.key, e.tenant, e.type, e.idempotency_key, e.ordering_key, substring(p_data from e.start for e.size)
+  from (select unnest(e_key) key, unnest(e_tenant) tenant, unnest(e_type) type, unnest(e_idempotency) idempotency_key,
+               unnest(e_ordering) ordering_key, unnest(e_start) as start, unnest(e_size) size) e`,
+  settle: `with s as (
+      select unnest(s_event) event, unnest(s_endpoint) endpoint, unnest(s_was_state) was_state,
+             unnest(s_was_attempts) was_attempts, unnest(s_state) state, unnest(s_due_at) due_at,
+             unnest(s_reason) reason, unnest(s_record) record, unnest(s_code) code, unnest(s_error) error
+    ), logged as (
+      insert into surehook.attempts (event, endpoint, number, record)
+      select event, endpoint, was_attempts + 1, record from s where record is not null and not ${V1_IS_INLINE}
+      on conflict do nothing
+    )
+    update surehook.deliveries d set
+      state = s.state, due_at = s.due_at, reason = s.reason,
+      ended_at = case when not ${V1_IS_PENDING} then p_now end,
+      line = case when ${V1_IS_PENDING} then d.line end,
+      place = case when ${V1_IS_PENDING} then d.place end,
+      attempt_count = d.attempt_count + (s.record is not null)::int,
+      last_response_code = case when s.record is null then d.last_response_code else s.code end,
+      last_error = case when s.record is null then d.last_error else s.error end,
+      first_attempt = case when ${V1_IS_INLINE} then s.record else d.first_attempt end
+    from s, lateral (
+      -- The limit makes this one index look-up a row, whatever the planner believes of the table's size.
+      select ctid from surehook.deliveries
+      where event = s.event and endpoint = s.endpoint and state = s.was_state and attempt_count = s.was_attempts
+      limit 1
+    ) found_row
+    where d.ctid = found_row.ctid`,
+};
+
 const POSTGRES_EXTRAS = [
   'create sequence surehook.place',
   // Compressing a payload costs more than the rest of its delivery.
@@ -77,7 +113,7 @@ const POSTGRES_EXTRAS = [
   // Truncating a table that has emptied locks out its writers.
   'alter table surehook.wakeups set (vacuum_truncate = false)',
   'alter table surehook.tallies set (vacuum_truncate = false)',
-  createCommitFunction('commit_v1', COMMIT_V1_PARAMETERS, []),
+  createCommitFunction('commit_v1', COMMIT_V1_PARAMETERS, COMMIT_V1_STATEMENTS),
 ];
 
 export const engine: Migration = {

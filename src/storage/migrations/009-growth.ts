@@ -1,4 +1,4 @@
-import { COMMIT_PARAMETERS, createCommitFunction } from '../postgres/commit-function.js';
+import { COMMIT_PARAMETERS, COMMIT_STATEMENTS, createCommitFunction } from '../postgres/commit-function.js';
 import type { Ddl, Migration } from './migration.js';
 
 const REFUSAL =
@@ -30,7 +30,7 @@ export const growth: Migration = {
   up: (ddl) => [
     `create table ${ddl.table('requirements')} (name ${ddl.text} primary key)`,
     ...refuseFirstRelease(ddl),
-    ...(ddl.dialect === 'postgres' ? [createCommitFunction('commit_v2', COMMIT_PARAMETERS, ['attributes'])] : []),
+    ...(ddl.dialect === 'postgres' ? [createCommitFunction('commit_v2', COMMIT_PARAMETERS, COMMIT_STATEMENTS)] : []),
   ],
   indexes: [{ table: 'endpoints', name: 'requiring', definition: '(requires) where requires is not null' }],
   down: ({ dialect }) =>

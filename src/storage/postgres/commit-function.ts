@@ -5,7 +5,6 @@ import {
   type Commit,
   type CommitColumns,
   type CommitResult,
-  INLINE_RECORD_LENGTH,
   MOST_AHEAD,
   PLACES_PER_COMMIT,
   toColumns,
@@ -13,30 +12,67 @@ import {
 } from '../queue/commit.js';
 import type { QueryAnswer } from '../sql/database.js';
 import { ERASED_TENANT, State } from '../sql/schema.js';
+import { bigints, ints, texts } from './binary-arrays.js';
 import { STORE_NOT_WHOLE } from './server-guard.js';
-
-const IS_PENDING = `s.state between ${State.fresh} and ${State.blocked}`;
-const IS_INLINE = `(s.was_attempts = 0 and s.state = ${State.delivered} and length(s.record) <= ${INLINE_RECORD_LENGTH})`;
 
 /** After `select`: has this transaction wait for the disk, even on a server that is set not to. */
 export const WAIT_FOR_DISK = `set_config('synchronous_commit', 'on', true) where current_setting('synchronous_commit') = 'off'`;
 
-function insertEvents(laterColumns: string[]): string {
-  const later = (spell: (column: string) => string): string => laterColumns.map((each) => `, ${spell(each)}`).join('');
-  return `
-  insert into surehook.events (key, tenant, type, idempotency_key, ordering_key, data${later((column) => column)})
-  select e.key, e.tenant, e.type, e.idempotency_key, e.ordering_key, substring(p_data from e.start for e.size)${later((column) => `e.${column}`)}
-  from (select unnest(e_key) key, unnest(e_tenant) tenant, unnest(e_type) type, unnest(e_idempotency) idempotency_key,
-               unnest(e_ordering) ordering_key, unnest(e_start) as start, unnest(e_size) size${later((column) => `unnest(e_${column}) ${column}`)}) e`;
+/** The statements in which the function's versions differ. */
+export interface CommitStatements {
+  /** Its events are `e`, so that an order can follow. */
+  insertEvents: string;
+  /** The last of them updates one row for each settlement. */
+  settle: string;
 }
+
+const IS_PENDING = `s.state between ${State.fresh} and ${State.blocked}`;
+
+export const COMMIT_STATEMENTS: CommitStatements = {
+  insertEvents: `
+  insert into surehook.events (key, tenant, type, idempotency_key, ordering_key, attributes, stored_after, data)
+  select e.key, e.tenant, e.type, e.idempotency_key, e.ordering_key, e.attributes,
+         (select pg_sequence_last_value('surehook.place')), substring(p_data from e.start for e.size)
+  from (select unnest(e_key) key, unnest(e_tenant) tenant, unnest(e_type) type, unnest(e_idempotency) idempotency_key,
+               unnest(e_ordering) ordering_key, unnest(e_attributes) attributes, unnest(e_start) as start,
+               unnest(e_size) size) e`,
+  settle: `if s_record is not null then
+      insert into surehook.attempts (event, endpoint, number, record)
+      select * from (select unnest(s_event), unnest(s_endpoint), unnest(s_was_attempts) + 1, unnest(s_record) record) s
+      where record is not null on conflict do nothing;
+    end if;
+    update surehook.deliveries d set
+      state = s.state, due_at = s.due_at, reason = s.reason, attempt_count = d.attempt_count + s.is_attempt,
+      ended_at = case when not ${IS_PENDING} then p_now end,
+      line = case when ${IS_PENDING} then d.line end,
+      place = case when ${IS_PENDING} then d.place end,
+      last_response_code = case when s.is_attempt = 0 then d.last_response_code else s.code end,
+      last_error = case when s.is_attempt = 0 then d.last_error else s.error end,
+      first_attempt = coalesce(s.first_attempt, d.first_attempt)
+    from (
+      select unnest(s_event) event, unnest(s_endpoint) endpoint, unnest(s_was_state) was_state,
+             unnest(s_was_attempts) was_attempts, unnest(s_state) state, unnest(s_due_at) due_at, unnest(s_reason) reason,
+             unnest(s_is_attempt) is_attempt, unnest(s_first_attempt) first_attempt, unnest(s_code) code,
+             unnest(s_error) error
+    ) s, lateral (
+      -- The limit makes this one index look-up a row, whatever the planner believes of the table's size.
+      select ctid from surehook.deliveries
+      where event = s.event and endpoint = s.endpoint and state = s.was_state and attempt_count = s.was_attempts
+      limit 1
+    ) found_row
+    where d.ctid = found_row.ctid`,
+};
 
 /**
  * The PostgreSQL form of a `Commit`. As a function it takes one round trip, and it keeps its plans and planner settings
  * behind a pooler, where prepared statements and `set` do not last. Running nodes call it by name, so a change to it
  * needs a new name and a migration, and must leave the text of the released ones as it is.
- * `laterColumns` are those of `events` that `commit_v1` lacks. Each is filled from the parameter `e_<column>`.
  */
-export function createCommitFunction(name: string, parameters: string, laterColumns: string[]): string {
+export function createCommitFunction(
+  name: string,
+  parameters: string,
+  { insertEvents, settle }: CommitStatements,
+): string {
   return `
 create function surehook.${name}(
   ${parameters},
@@ -67,10 +103,10 @@ begin
       if found then verdict := 'stale_routes'; return; end if;
     end if;
     if e_idempotency is null then
-      ${insertEvents(laterColumns)};
+      ${insertEvents};
     else
       -- One order for all nodes, so that two commits with the same keys cannot deadlock.
-      ${insertEvents(laterColumns)} order by e.idempotency_key collate "C", e.tenant collate "C";
+      ${insertEvents} order by e.idempotency_key collate "C", e.tenant collate "C";
     end if;
   end if;
 
@@ -86,31 +122,7 @@ begin
   end if;
 
   if s_event is not null then
-    with s as (
-      select unnest(s_event) event, unnest(s_endpoint) endpoint, unnest(s_was_state) was_state,
-             unnest(s_was_attempts) was_attempts, unnest(s_state) state, unnest(s_due_at) due_at,
-             unnest(s_reason) reason, unnest(s_record) record, unnest(s_code) code, unnest(s_error) error
-    ), logged as (
-      insert into surehook.attempts (event, endpoint, number, record)
-      select event, endpoint, was_attempts + 1, record from s where record is not null and not ${IS_INLINE}
-      on conflict do nothing
-    )
-    update surehook.deliveries d set
-      state = s.state, due_at = s.due_at, reason = s.reason,
-      ended_at = case when not ${IS_PENDING} then p_now end,
-      line = case when ${IS_PENDING} then d.line end,
-      place = case when ${IS_PENDING} then d.place end,
-      attempt_count = d.attempt_count + (s.record is not null)::int,
-      last_response_code = case when s.record is null then d.last_response_code else s.code end,
-      last_error = case when s.record is null then d.last_error else s.error end,
-      first_attempt = case when ${IS_INLINE} then s.record else d.first_attempt end
-    from s, lateral (
-      -- The limit makes this one index look-up a row, whatever the planner believes of the table's size.
-      select ctid from surehook.deliveries
-      where event = s.event and endpoint = s.endpoint and state = s.was_state and attempt_count = s.was_attempts
-      limit 1
-    ) found_row
-    where d.ctid = found_row.ctid;
+    ${settle};
     get diagnostics settled = row_count;
     if settled < cardinality(s_event) then raise no_data_found; end if;
   end if;
@@ -145,16 +157,6 @@ end
 $$`;
 }
 
-/** A list of nothing but nulls is sent as one null, which `unnest` pads out beside the others. */
-function list<T>(values: T[]): T[] | null {
-  return values.some((value) => value !== null) ? values : null;
-}
-
-/** Numbers need no quoting, so joining them is several times faster than the driver's general encoding. */
-function numbers(values: (Key | number)[]): string | null {
-  return values.length > 0 ? `{${values.join()}}` : null;
-}
-
 /** Where each payload starts in the data of all, counted from 1. */
 function startsOf(sizes: number[]): number[] {
   let end = 1;
@@ -171,33 +173,36 @@ const PARAMETERS = Object.entries<(commit: CommitColumns) => unknown>({
   'p_epoch int': ({ fence }) => fence?.epoch,
   'p_routing_version bigint': ({ routingVersion }) => routingVersion,
   'p_tally text': ({ tally }) => tally,
-  'p_wakeups bigint[]': ({ wakeups }) => numbers(wakeups),
+  'p_wakeups bigint[]': ({ wakeups }) => bigints(wakeups),
   'p_data bytea': ({ data }) => data,
-  'e_key bigint[]': ({ keys }) => numbers(keys),
-  'e_tenant text[]': ({ events }) => list(events.tenant),
-  'e_type text[]': ({ events }) => list(events.type),
-  'e_idempotency text[]': ({ events }) => list(events.idempotencyKey),
-  'e_ordering text[]': ({ events }) => list(events.orderingKey),
-  'e_attributes text[]': ({ events }) => list(events.attributes),
-  'e_start int[]': ({ events }) => numbers(startsOf(events.size)),
-  'e_size int[]': ({ events }) => numbers(events.size),
-  'd_event bigint[]': ({ deliveries, keys }) => numbers(deliveries.events.map((event) => keys[event] as Key)),
-  'd_endpoint bigint[]': ({ deliveries }) => numbers(deliveries.endpoints),
-  'd_tenant text[]': ({ deliveries, events }) => list(deliveries.events.map((event) => events.tenant[event])),
-  'd_line text[]': ({ deliveries }) => list(deliveries.orderingKeys),
+  'e_key bigint[]': ({ keys }) => bigints(keys),
+  'e_tenant text[]': ({ events }) => texts(events.tenant),
+  'e_type text[]': ({ events }) => texts(events.type),
+  'e_idempotency text[]': ({ events }) => texts(events.idempotencyKey),
+  'e_ordering text[]': ({ events }) => texts(events.orderingKey),
+  'e_attributes text[]': ({ events }) => texts(events.attributes),
+  'e_start int[]': ({ events }) => ints(startsOf(events.size)),
+  'e_size int[]': ({ events }) => ints(events.size),
+  'd_event bigint[]': ({ deliveries, keys }) => bigints(deliveries.events.map((event) => keys[event] as bigint)),
+  'd_endpoint bigint[]': ({ deliveries }) => bigints(deliveries.endpoints),
+  'd_tenant text[]': ({ deliveries, events }) =>
+    texts(deliveries.events.map((event) => events.tenant[event] as string)),
+  'd_line text[]': ({ deliveries }) => texts(deliveries.orderingKeys),
   'd_index int[]': ({ deliveries: { events, orderingKeys } }) =>
-    list(events.map((event, i) => (orderingKeys[i] === null ? null : event))),
-  's_event bigint[]': ({ settlements }) => numbers(settlements.event),
-  's_endpoint bigint[]': ({ settlements }) => numbers(settlements.endpoint),
-  's_was_state int[]': ({ settlements }) => numbers(settlements.wasState),
-  's_was_attempts int[]': ({ settlements }) => numbers(settlements.wasAttempts),
-  's_line text[]': ({ settlements }) => list(settlements.orderingKey),
-  's_state int[]': ({ settlements }) => numbers(settlements.state),
-  's_due_at bigint[]': ({ settlements }) => list(settlements.dueAt),
-  's_reason text[]': ({ settlements }) => list(settlements.reason),
-  's_record text[]': ({ settlements }) => list(settlements.record),
-  's_code int[]': ({ settlements }) => list(settlements.responseCode),
-  's_error text[]': ({ settlements }) => list(settlements.error),
+    ints(events.map((event, i) => (orderingKeys[i] === null ? null : event))),
+  's_event bigint[]': ({ settlements }) => bigints(settlements.event),
+  's_endpoint bigint[]': ({ settlements }) => bigints(settlements.endpoint),
+  's_was_state int[]': ({ settlements }) => ints(settlements.wasState),
+  's_was_attempts int[]': ({ settlements }) => ints(settlements.wasAttempts),
+  's_line text[]': ({ settlements }) => texts(settlements.orderingKey),
+  's_state int[]': ({ settlements }) => ints(settlements.state),
+  's_due_at bigint[]': ({ settlements }) => bigints(settlements.dueAt),
+  's_reason text[]': ({ settlements }) => texts(settlements.reason),
+  's_is_attempt int[]': ({ settlements }) => ints(settlements.isAttempt),
+  's_first_attempt text[]': ({ settlements }) => texts(settlements.firstAttempt),
+  's_record text[]': ({ settlements }) => texts(settlements.record),
+  's_code int[]': ({ settlements }) => ints(settlements.responseCode),
+  's_error text[]': ({ settlements }) => texts(settlements.error),
 });
 
 /** For the migration that creates the function. */

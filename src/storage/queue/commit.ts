@@ -1,5 +1,5 @@
 import type { Key } from '../../common/keys.js';
-import type { DeadReason, State } from '../sql/schema.js';
+import { type DeadReason, State } from '../sql/schema.js';
 
 /** A node's right to write to its lanes. It holds while the node's row exists with this epoch. */
 export interface Fence {
@@ -80,14 +80,20 @@ export function withoutWrites(verdict: Verdict, routingVersion: number): CommitR
 /** A delivery's place in its key's queue is a sequence number times this, plus the index of its event in the commit. */
 export const PLACES_PER_COMMIT = 65_536;
 /** A longer record of a first attempt gets its own row, which keeps the rows of deliveries small. */
-export const INLINE_RECORD_LENGTH = 512;
+const INLINE_RECORD_LENGTH = 512;
 
 /** A commit as lists of plain values, which cross to a thread or a server far more cheaply than objects. */
-export interface CommitColumns extends Omit<Commit, 'events' | 'settlements'> {
+export interface CommitColumns extends Omit<Commit, 'keys' | 'events' | 'deliveries' | 'settlements'> {
+  keys: BigInt64Array;
   events: Columns<Required<Omit<NewEvent, 'data'>>> & { size: number[] };
   /** The data of all events, end to end, in memory that nothing else shares. */
   data: Uint8Array;
-  settlements: Columns<Settlement>;
+  deliveries: Omit<Commit['deliveries'], 'endpoints'> & { endpoints: BigInt64Array };
+  /** An attempt's record is either in `firstAttempt`, for the delivery's own row, or in `record`. */
+  settlements: Columns<Omit<Settlement, 'event' | 'endpoint'> & { isAttempt: number; firstAttempt: string | null }> & {
+    event: BigInt64Array;
+    endpoint: BigInt64Array;
+  };
 }
 
 type Columns<T> = { [Field in keyof T]: T[Field][] };
@@ -99,8 +105,18 @@ function column<Row, Value>(rows: Row[], pick: (row: Row) => Value): Value[] {
   return values;
 }
 
+function keyColumn<Row>(rows: Row[], pick: (row: Row) => Key): BigInt64Array {
+  const keys = new BigInt64Array(rows.length);
+  for (let index = 0; index < rows.length; index++) keys[index] = BigInt(pick(rows[index] as Row));
+  return keys;
+}
+
+function isInline({ wasAttempts, state, record }: Settlement): boolean {
+  return wasAttempts === 0 && state === State.delivered && (record?.length ?? 0) <= INLINE_RECORD_LENGTH;
+}
+
 export function toColumns(commit: Commit): CommitColumns {
-  const { events, settlements } = commit;
+  const { keys, events, deliveries, settlements } = commit;
   const size = column(events, (event) => event.data.length);
   const data = Buffer.allocUnsafeSlow(size.reduce((sum, bytes) => sum + bytes, 0));
   let offset = 0;
@@ -110,7 +126,9 @@ export function toColumns(commit: Commit): CommitColumns {
   }
   return {
     ...commit,
+    keys: keyColumn(keys, String),
     data,
+    deliveries: { ...deliveries, endpoints: keyColumn(deliveries.endpoints, String) },
     events: {
       tenant: column(events, (event) => event.tenant),
       type: column(events, (event) => event.type),
@@ -121,15 +139,17 @@ export function toColumns(commit: Commit): CommitColumns {
       size,
     },
     settlements: {
-      event: column(settlements, (settlement) => settlement.event),
-      endpoint: column(settlements, (settlement) => settlement.endpoint),
+      event: keyColumn(settlements, (settlement) => settlement.event),
+      endpoint: keyColumn(settlements, (settlement) => settlement.endpoint),
       wasState: column(settlements, (settlement) => settlement.wasState),
       wasAttempts: column(settlements, (settlement) => settlement.wasAttempts),
       orderingKey: column(settlements, (settlement) => settlement.orderingKey),
       state: column(settlements, (settlement) => settlement.state),
       dueAt: column(settlements, (settlement) => settlement.dueAt),
       reason: column(settlements, (settlement) => settlement.reason),
-      record: column(settlements, (settlement) => settlement.record),
+      isAttempt: column(settlements, (settlement) => Number(settlement.record !== null)),
+      firstAttempt: column(settlements, (settlement) => (isInline(settlement) ? settlement.record : null)),
+      record: column(settlements, (settlement) => (isInline(settlement) ? null : settlement.record)),
       responseCode: column(settlements, (settlement) => settlement.responseCode),
       error: column(settlements, (settlement) => settlement.error),
     },

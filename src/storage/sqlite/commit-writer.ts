@@ -5,7 +5,6 @@ import {
   type Ahead,
   type CommitColumns,
   type CommitResult,
-  INLINE_RECORD_LENGTH,
   MOST_AHEAD,
   PLACES_PER_COMMIT,
   type Verdict,
@@ -172,30 +171,29 @@ export class CommitWriter {
 
   private settle({ settlements, now }: CommitColumns): void {
     const { settleAttempt, settleWithoutAttempt, insertAttempt, leaveQueue } = this.statements;
-    const { event, endpoint, wasState, wasAttempts, orderingKey, dueAt, reason, responseCode, error } = settlements;
+    const { wasState, wasAttempts, orderingKey, dueAt, reason, responseCode, error, firstAttempt, record } =
+      settlements;
     settlements.state.forEach((state, i) => {
-      const record = settlements.record[i] ?? null;
-      const isInline =
-        wasAttempts[i] === 0 && state === State.delivered && (record?.length ?? 0) <= INLINE_RECORD_LENGTH;
+      const [event, endpoint] = [settlements.event[i], settlements.endpoint[i]];
       const endedAt = isPending(state) ? null : now;
       const outcome = [state, dueAt[i], reason[i], endedAt];
-      const asRead = [event[i], endpoint[i], wasState[i], wasAttempts[i]];
-      const { changes } =
-        record === null
-          ? settleWithoutAttempt.run(...outcome, ...asRead)
-          : settleAttempt.run(...outcome, responseCode[i], error[i], isInline ? record : null, ...asRead);
+      const asRead = [event, endpoint, wasState[i], wasAttempts[i]];
+      const { changes } = settlements.isAttempt[i]
+        ? settleAttempt.run(...outcome, responseCode[i], error[i], firstAttempt[i], ...asRead)
+        : settleWithoutAttempt.run(...outcome, ...asRead);
       if (changes === 0) throw new Refusal('outdated');
-      if (record !== null && !isInline)
-        insertAttempt.run(event[i], endpoint[i], (wasAttempts[i] as number) + 1, record);
-      if (orderingKey[i] !== null && endedAt !== null) leaveQueue.run(event[i], endpoint[i]);
+      if (record[i] !== null) insertAttempt.run(event, endpoint, (wasAttempts[i] as number) + 1, record[i]);
+      if (orderingKey[i] !== null && endedAt !== null) leaveQueue.run(event, endpoint);
     });
   }
 
   private unblockHeads({ settlements }: CommitColumns): Key[] {
-    const unblocked = settlements.endpoint.filter((endpoint, i) => {
-      const orderingKey = settlements.orderingKey[i];
-      return orderingKey !== null && this.statements.unblockHead.run({ endpoint, orderingKey }).changes > 0;
+    const unblocked = new Set<Key>();
+    settlements.orderingKey.forEach((orderingKey, i) => {
+      if (orderingKey === null) return;
+      const endpoint = settlements.endpoint[i];
+      if (this.statements.unblockHead.run({ endpoint, orderingKey }).changes > 0) unblocked.add(String(endpoint));
     });
-    return [...new Set(unblocked)];
+    return [...unblocked];
   }
 }

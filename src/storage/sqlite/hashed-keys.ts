@@ -5,7 +5,6 @@
 import { hash } from 'node:crypto';
 import { crc32 } from 'node:zlib';
 import { MINUTE } from '../../common/clock.js';
-import type { Key } from '../../common/keys.js';
 import type { Candidate, WantedKey } from '../sql/database.js';
 import type { Connection } from './connection.js';
 
@@ -88,7 +87,7 @@ export class HashedKeys {
    * For the events of a commit, in its transaction. Gives each one's hash, or null where the index is to see to its
    * key. Gives nothing if a key is taken.
    */
-  take(events: Key[], tenants: string[], keys: (string | null)[]): (number | null)[] | undefined {
+  take(events: ArrayLike<bigint>, tenants: string[], keys: (string | null)[]): (number | null)[] | undefined {
     const wanted: Required<WantedKey>[] = [];
     const changes: string[] = [];
     const hashes = keys.map((key, i) => {
