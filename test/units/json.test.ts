@@ -4,6 +4,7 @@ import { expect, test } from 'vitest';
 import { SurehookError } from '../../src/common/errors.js';
 import { parseStrictJson } from '../../src/common/json/document.js';
 import { RawJson, stringifyWithRaw } from '../../src/common/json/raw-json.js';
+import { skipString } from '../../src/common/json/scanner.js';
 import { parseBatch, parseEvent } from '../../src/events/envelope.js';
 
 const PIECES = [
@@ -83,4 +84,22 @@ test('raw JSON is written as it is, and all else as JSON.stringify would', () =>
     );
   });
   fc.assert(property, { seed: 1 });
+});
+
+test('a string ends where JSON.parse says, whatever byte stands at whichever place of a word', () => {
+  const accepts = (check: () => unknown) => {
+    try {
+      return check() !== false;
+    } catch {
+      return false;
+    }
+  };
+  const texts = Array.from({ length: 256 * 4 }, (_, n) => 'x'.repeat(n % 4) + String.fromCharCode(n >> 2)).flatMap(
+    (start) => [...'\0 !"#[\\]n\x80\xa2\xdc\xff'].map((next) => `"${start}${next}nnnn"`),
+  );
+  const differing = texts.filter(
+    (text) =>
+      accepts(() => skipString(Buffer.from(text, 'latin1'), 0) === text.length) !== accepts(() => JSON.parse(text)),
+  );
+  expect(differing).toEqual([]);
 });
