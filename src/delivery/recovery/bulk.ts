@@ -76,7 +76,7 @@ export class Bulk {
     const { platform } = this.core;
     call.slices.end();
     const asOf = await chooseAsOf(platform, call.asOf, call.isDryRun);
-    const { count, selection } = await selectDeadLetters(platform, { action, filter, diedBy: asOf }, call.slices);
+    const { count, selection } = await selectDeadLetters(platform, { action, filter, diedBy: asOf }, call);
     if (call.isDryRun) return { count, task: null, asOf };
     const tenant = filter.tenant ?? (filter.endpoint && (await tenantOfEndpoint(platform.database, filter.endpoint)));
     return this.start(this.deadLetterTasks[action], selection, tenant, count, call);
@@ -97,7 +97,13 @@ export class Bulk {
       );
     if (call.asOf !== undefined && isLater(endpoint.row.updated_at, momentOf(platform, asOf)))
       throw conflict('count_outdated', 'This endpoint has been changed since the dry run. Count again.');
-    const { count, backfill } = await planBackfill(platform, endpoint, times, asOf, call.slices);
+    const { count, backfill } = await planBackfill(
+      platform,
+      endpoint,
+      times,
+      takesAll(call) ? undefined : asOf,
+      call.slices,
+    );
     if (call.isDryRun) return { count, task: null, asOf };
     return this.start(this.backfillTask, backfill, endpoint.tenant, count, call);
   }
@@ -138,6 +144,11 @@ export function momentOf({ clock }: Pick<Platform, 'clock'>, asOf: number): Mome
 
 export function isLater(time: number | null | undefined, { asOf, horizon }: Moment): boolean {
   return typeof time === 'number' && time > asOf && time <= horizon;
+}
+
+/** With no dry run to agree with, it takes all that it finds. After a step back, some of that bears a time to come. */
+function takesAll({ isDryRun, asOf }: BulkCall): boolean {
+  return !isDryRun && asOf === undefined;
 }
 
 /** The time by which a bulk action goes: the one given, or else the present. */
@@ -195,17 +206,18 @@ async function readOn(
 async function selectDeadLetters(
   platform: Platform,
   { action, filter, diedBy }: Pick<Selection, 'action' | 'filter' | 'diedBy'>,
-  slices: Slices,
+  call: BulkCall,
 ): Promise<{ count: number; selection: Selection }> {
   const range = store.keysWithin(filter);
   const after = { event: range.after, endpoint: LAST_KEY };
   const selection = { action, filter, after, lastEvent: FIRST_KEY, diedBy };
-  let unread: Selection | null = { ...selection, lastEvent: range.last };
+  let unread: Selection | null = { ...selection, lastEvent: range.last, diedBy: takesAll(call) ? Infinity : diedBy };
   let count = 0;
   while (unread) {
-    await slices.next();
+    await call.slices.next();
     const { rows, rest } = await readOn(platform, platform.database, unread, ROWS_PER_COUNT);
-    for (const { event } of rows) {
+    for (const { event, ended_at, endpoint_enabled_at } of rows) {
+      if (takesAll(call)) selection.diedBy = Math.max(selection.diedBy, ended_at ?? 0, endpoint_enabled_at ?? 0);
       if (count++ === 0) selection.after = { event, endpoint: FIRST_KEY };
       selection.lastEvent = event;
     }
@@ -261,7 +273,7 @@ async function planBackfill(
   platform: Platform,
   endpoint: Endpoint,
   times: TimeRange,
-  asOf: number,
+  asOf: number | undefined,
   slices: Slices,
 ): Promise<{ count: number; backfill: Backfill }> {
   const { after, last } = store.keysWithin(times);
