@@ -115,8 +115,10 @@ export class Watcher {
     if (standing.length === 0) return;
     const answers = await this.world.askHealth();
     const isHealthy = answers.length > 0 && answers.every(({ status }) => status === 'ok');
-    for (const [{ name }, watch] of standing) {
-      watch.healthySince = isHealthy ? (watch.healthySince ?? time.awake) : undefined;
+    const canPull = answers.some(({ role }) => role !== 'worker');
+    for (const [{ name, way }, watch] of standing) {
+      // A worker cannot tell a consumer that has no node to call from one that does not call.
+      watch.healthySince = isHealthy && (way !== 'pull' || canPull) ? (watch.healthySince ?? time.awake) : undefined;
       if (time.awake - (watch.healthySince ?? Infinity) > BOUNDS.falseHealthMs)
         this.findings.add(
           'health is not ok while due work stands',

@@ -29,6 +29,8 @@ export interface Ask {
 export class Api {
   /** How much longer a call may take, each way. */
   delayMs = 0;
+  /** The calls that a node may still be serving when their callers have given up. */
+  readonly impatient = new Set<() => void>();
   private keys = 0;
   private readonly nodes: Node[];
 
@@ -48,18 +50,25 @@ export class Api {
     return new Promise((resolve) => {
       const giveUp = (): void => resolve(undefined);
       if (!process?.transport) return void time.schedule(1, giveUp);
-      if (ask.patienceMs) time.schedule(ask.patienceMs, giveUp);
-      process.watchers.add(giveUp);
+      const end = (reply?: Reply): void => {
+        process.watchers.delete(end);
+        this.impatient.delete(end);
+        resolve(reply);
+      };
+      process.watchers.add(end);
+      if (ask.patienceMs) {
+        this.impatient.add(end);
+        time.schedule(ask.patienceMs, giveUp);
+      }
       const serve = async (): Promise<void> => {
         const reply = await this.perform(node, process, name, ask);
         const { status, body } = reply;
         story.tell(node.name, `${name} ${ask.id ?? ''}: ${status}`, status >= 300 ? { body } : undefined);
         time.schedule(this.travelMs(), () => {
-          process.watchers.delete(giveUp);
           // Retry-After is the HTTP server's to add, and that is not run here.
           const call = { route: name, status, hasRetryAfter: true, hasStored: false, askedAt, answeredAt: time.now };
           if (!ask.expected?.includes(status)) recording.calls.push(call);
-          resolve(reply);
+          end(reply);
         });
       };
       time.schedule(this.travelMs(), serve, process);

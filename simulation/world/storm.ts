@@ -1,4 +1,5 @@
 import { type Fault, NEVER } from '../../chaos/history.js';
+import { MINUTE } from '../../src/common/clock.js';
 import type { QuickDice } from '../machine/quick-dice.js';
 import { FAULTS, type FaultKind, type Scene } from './faults.js';
 import type { Load } from './load.js';
@@ -71,4 +72,6 @@ export async function storm(world: World, load: Load): Promise<void> {
     );
   }
   await Promise.all([...underWay.values(), load.stop()]);
+  // A publish that was given up can land when its node is thawed.
+  await time.until(() => world.api.impatient.size === 0, MINUTE);
 }

@@ -13,6 +13,7 @@ import { Chain } from './chain.js';
 import { Endpoints } from './endpoints.js';
 
 type Role = Settings['role'];
+type Health = { status: string; role: Role };
 
 const ALONE: Role[] = ['all'];
 const CLUSTERS: Role[][] = [
@@ -77,15 +78,15 @@ export class World {
   }
 
   /** What each node that is up and answers within 3 s says of its health. */
-  async askHealth(): Promise<{ status: string }[]> {
+  async askHealth(): Promise<Health[]> {
     const { time } = this;
     const answers = this.nodes.map(
-      ({ process }) =>
-        new Promise<{ status: string }[]>((resolve) => {
+      ({ process, settings: { role } }) =>
+        new Promise<Health[]>((resolve) => {
           const ops = process?.engine?.services.ops;
           if (!ops || process.state !== 'running') return resolve([]);
           time.schedule(3000, () => resolve([]));
-          time.schedule(0, async () => resolve([await ops.health()]), process);
+          time.schedule(0, async () => resolve([{ ...(await ops.health()), role }]), process);
         }),
     );
     return (await Promise.all(answers)).flat();
