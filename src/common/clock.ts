@@ -98,9 +98,9 @@ export class AlignedClock implements Clock {
     return this.base.now() - this.now();
   }
 
-  /** `time` as a receiver's clock most likely has it, which differs if the other machine's alone has stepped. */
-  outside(time: number): number {
-    return time + this.outsideOffset;
+  /** The time as a receiver's clock most likely has it, which differs if the other machine's alone has stepped. */
+  outsideNow(): number {
+    return this.now() + this.outsideOffset;
   }
 
   /** How far the other machine's clock has provably stepped since the last `align`, or 0. */
@@ -114,6 +114,8 @@ export class AlignedClock implements Clock {
     const isFirst = this.origin === undefined;
     const ownOrigin = this.base.now() - this.base.monotonic();
     this.origin ??= ownOrigin;
+    // Nothing was stored by this machine's own time.
+    if (isFirst) this.latest = 0;
     const error = reading + roundTripMs / 2 - Math.floor(this.origin + this.base.monotonic());
     if (Math.abs(error) > roundTripMs / 2 + 5) this.origin += error;
     if (isFirst || Math.abs(ownOrigin - this.origin) < LEAST_STEP_MS) this.agreedOrigin = this.origin;

@@ -69,7 +69,7 @@ export class TestSends {
     if (result?.kind === 'failed') return unsent(result.error);
     if (result?.kind === 'cancelled') return unsent(failureText('transform_cancelled'));
     const sent = settings.batch ? joinMessages([message]) : message;
-    const outgoing = target.prepare(sent, platform.clock.outside(platform.clock.now()), result);
+    const outgoing = target.prepare(sent, platform.clock.outsideNow(), result);
     outgoing.headers.push('webhook-test', 'true');
     return new Promise((resolve) => target.destination.send(outgoing, (...ended) => resolve([...ended, outgoing.url])));
   }

@@ -5,11 +5,13 @@ import { writeMeta } from '../storage/meta-store.js';
 import { listNodes } from '../storage/node-store.js';
 import type { Transaction } from '../storage/sql/database.js';
 import { WakeReason } from '../storage/sql/schema.js';
+import { listProgress } from '../storage/task-store.js';
 import * as store from '../storage/upkeep/clock-store.js';
 import type { Platform } from './platform.js';
 import type { Job } from './supervisor.js';
 import type { Step, TaskKind } from './tasks.js';
 
+const TASK = 'clock_step';
 const LOOK_MS = SECOND / 4;
 /** After a crash, a step back is measured from the last mark, so waits may last this much longer. */
 const MARK_MS = 5 * SECOND;
@@ -41,13 +43,10 @@ export class Timekeeper implements Job {
     private readonly platform: Platform,
     private readonly features: MoveBack[] = [],
   ) {
-    this.task = platform.tasks.define<StepBack>('clock_step', (tx, step) => this.moveRetries(tx, step));
+    this.task = platform.tasks.define<StepBack>(TASK, (tx, step) => this.moveRetries(tx, step));
   }
 
   async start(): Promise<void> {
-    const { clock, database } = this.platform;
-    // It has just had the time from the store, and what its own clock gave before that was never used.
-    if (database.isShared) clock.marked(clock.now() - clock.monotonic());
     // A node must start on a full disk too. The job tries again, and reports a failure.
     await this.compare().catch(() => undefined);
     this.platform.supervisor.start(this);
@@ -73,13 +72,21 @@ export class Timekeeper implements Job {
       const now = await this.storeTime(tx);
       // A former process may have gone by a later time, and ended before it could mark that.
       if (this.mark.time === 0) await store.wakeLanesReleasedAfter(tx, now);
-      const byMs = Math.max((mark ?? now) + sinceMark, clock.unmarkedTime ?? 0) - now;
+      const byMs = Math.max((mark ?? now) + sinceMark, await this.unmarkedTime(tx, now)) - now;
       await writeMeta(tx, store.CLOCK_MARK, String(now));
       if (byMs >= LEAST_STEP_MS) await this.goBack(tx, byMs, now);
       return [now, origin];
     });
     clock.marked(origin);
     this.mark = { time, at: clock.monotonic() };
+  }
+
+  /** Or 0. A node that has just started may have had its time before a step back that another is dealing with. */
+  private async unmarkedTime(tx: Transaction, now: number): Promise<number> {
+    const { unmarkedTime = 0 } = this.platform.clock;
+    if (this.mark.time > 0) return unmarkedTime;
+    const steps: StepBack[] = (await listProgress(tx, TASK)).map((progress) => JSON.parse(progress));
+    return steps.some(({ byMs }) => Math.abs(unmarkedTime - now - byMs) < 2 * MARK_MS) ? 0 : unmarkedTime;
   }
 
   /** This node may not have caught up with a step of PostgreSQL's clock yet. */

@@ -40,6 +40,12 @@ export function lockTask({ db }: Transaction, key: Key): Promise<TaskRow | undef
   return query.forUpdate().skipLocked().executeTakeFirst();
 }
 
+/** Of the unfinished tasks of this kind. */
+export async function listProgress({ db }: Session, kind: string): Promise<string[]> {
+  const unfinished = db.selectFrom('tasks').where('finished_at', 'is', null).where('kind', '=', kind);
+  return (await unfinished.select('progress').execute()).map(({ progress }) => progress);
+}
+
 export async function saveTask({ db }: Transaction, { key, progress, done, finished_at }: TaskRow): Promise<void> {
   await db.updateTable('tasks').set({ progress, done, finished_at }).where('key', '=', key).execute();
 }

@@ -238,7 +238,7 @@ export class Attempts {
     const startedAt = clock.now();
     let outgoing: Outgoing;
     try {
-      outgoing = target.prepare(message, clock.outside(startedAt), transformed, delivery);
+      outgoing = target.prepare(message, clock.outsideNow(), transformed, delivery);
     } catch (error) {
       this.putOff(delivery, error, isProbe);
       this.end(delivery, tenant);

@@ -33,13 +33,13 @@ export class Handout {
   ) {}
 
   /** One for each of the part's grants. */
-  async answersOf({ endpoint, grants, now }: EndpointRound): Promise<PulledMessage[][]> {
+  async answersOf({ endpoint, grants }: EndpointRound): Promise<PulledMessage[][]> {
     if (grants.length === 0) return [];
     const { platform, destinations } = this.parts;
     this.messages ??= this.findMessages();
     const messages = await this.messages;
     const target = new Target(endpoint, platform.cipher, destinations);
-    const signedAt = platform.clock.outside(now);
+    const signedAt = platform.clock.outsideNow();
     const answers: PulledMessage[][] = [];
     for (const { lease, tests } of grants) {
       const answer = tests.map(({ key, headers, body }) => pulledMessage({ lease: key, event: key }, headers, body));

@@ -219,7 +219,7 @@ export class Kafka {
     let isSent = false;
     const request = () => {
       isSent = true;
-      return produce(this.fields.topic, partitions, clock.outside(clock.now()), Math.ceil(withinMs));
+      return produce(this.fields.topic, partitions, clock.outsideNow(), Math.ceil(withinMs));
     };
     const codes = await this.ask(leader, request, withinMs).catch((error) =>
       isSent ? this.fail(batch, outcomeOfFailure(error)) : this.failUnwritten(batch, outcomeOfFailure(error)),

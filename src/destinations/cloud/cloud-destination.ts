@@ -155,7 +155,7 @@ export class CloudDestination<Entry extends Gathered> {
     const request = {
       ...service.requestOf(
         items.map(({ entry }) => entry),
-        clock.outside(clock.now()),
+        clock.outsideNow(),
       ),
       timeoutMs: outlet.timeoutMs,
       spentMs: clock.monotonic() - (items[0] as Waiting<Entry>).since,

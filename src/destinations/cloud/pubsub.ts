@@ -20,7 +20,7 @@ const BLAMES = new Map<string, Blame>([['INVALID_ARGUMENT', 'message']]);
 function clientOf({ service_account }: PubSubFields, { platform: { clock } }: Outlet): OAuthClient {
   const { email, keyId, key, tokenUrl } = readServiceAccount(service_account);
   const assertion = (): string => {
-    const iat = Math.floor(clock.outside(clock.now()) / SECOND);
+    const iat = Math.floor(clock.outsideNow() / SECOND);
     const claims = { iss: email, scope: SCOPE, aud: tokenUrl, iat, exp: iat + HOUR / SECOND };
     const parts = [{ alg: 'RS256', typ: 'JWT', kid: keyId }, claims];
     const signed = parts.map((part) => Buffer.from(JSON.stringify(part)).toString('base64url')).join('.');

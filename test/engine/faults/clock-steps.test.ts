@@ -1,8 +1,9 @@
 import { describe, expect, test } from 'vitest';
-import { HOUR, MINUTE, SECOND } from '../../../src/common/clock.js';
+import { HOUR, MINUTE, SECOND, systemClock } from '../../../src/common/clock.js';
 import { FIRST_KEY, parseId } from '../../../src/common/keys.js';
 import { type Result, ResultQueue } from '../../../src/events/result-queue.js';
-import { readMeta } from '../../../src/storage/meta-store.js';
+import { Timekeeper } from '../../../src/runtime/timekeeper.js';
+import { deleteMeta, readMeta } from '../../../src/storage/meta-store.js';
 import { hastenRetries } from '../../../src/storage/queue/queue-store.js';
 import type { Session } from '../../../src/storage/sql/database.js';
 import { CLOCK_MARK } from '../../../src/storage/upkeep/clock-store.js';
@@ -128,6 +129,34 @@ describe.skipIf(!isInstalled('faketime')).each(STORES)('a clock that goes back, 
     expect(await waitOf(node, 'acme')).toBeLessThan(MINUTE);
   });
 
+  test.runIf(name === 'postgres')(
+    'as a node starts, whose first time the store never heard: it is noticed',
+    async () => {
+      const { store, options, step } = await storeWithClock(name);
+      await step(6 * HOUR);
+      const node = await startNode(store, {}, options);
+      const { platform } = node.engine.services;
+      await platform.supervisor.stop('clock');
+      await platform.supervisor.stop('heartbeat');
+      // As it stands between joining and its first mark.
+      await deleteMeta(platform.database, CLOCK_MARK);
+      platform.clock.marked(-Infinity);
+      platform.clock.now();
+      await step(-6 * HOUR);
+      await new Timekeeper(platform).start();
+      expect(node.logs.filter(({ msg }) => msg.startsWith('the clock went back'))).toMatchObject([
+        { seconds: expect.closeTo((6 * HOUR) / SECOND, -2) },
+      ]);
+
+      // Another that had the same time does not move the waits again.
+      await platform.supervisor.stop('clock');
+      platform.clock.marked(-Infinity);
+      platform.clock.now();
+      await new Timekeeper(platform).start();
+      expect(node.logs.filter(({ msg }) => msg.startsWith('the clock went back'))).toHaveLength(1);
+    },
+  );
+
   test('during a test send: its duration stays true', async () => {
     const { store, options, step } = await storeWithClock(name);
     const node = await startNode(store, {}, options);
@@ -169,6 +198,24 @@ describe.skipIf(!isInstalled('faketime')).each(STORES)('a clock that goes back, 
     expect((await node.all('/prices/alerts?tenant=acme')).map(({ id }) => id)).toEqual([keptAlert.id]);
   });
 });
+
+test.each(['dlq/replay', 'dlq/discard', 'backfill'])(
+  '%s takes what bears a time that is about to come again',
+  async (action) => {
+    let now = Date.now();
+    const node = await startNode('sqlite', {}, { clock: { ...systemClock, now: () => now } });
+    const { url } = await startReceiver(() => 500);
+    await node.createEndpoint({ url, retry: { max_attempts: 1 } });
+    await node.publish();
+    await expect.poll(() => node.all('/webhooks/deliveries')).toMatchObject([{ status: 'dead_letter' }]);
+    const { id } = await node.createEndpoint({ url });
+    now -= SECOND / 2;
+    const answer = await (action === 'backfill'
+      ? node.post(`/webhooks/endpoints/${id}/backfill`, { since: '2020-01-01T00:00:00Z' })
+      : node.post(`/webhooks/${action}`, { filter: {} }));
+    expect(answer.count).toBe(1);
+  },
+);
 
 test('a retry that is not stored yet goes back with the clock', () => {
   const clock = movableClock();
