@@ -1,4 +1,4 @@
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { portalFor } from '../access/support.js';
 import { connect } from '../support/cluster.js';
 import { STORES, startNode } from '../support/node.js';
@@ -94,4 +94,16 @@ describe.each(STORES)('publishing beside a greedy tenant on %s', (store) => {
     await portal.patch(path, { status: 'paused' });
     await portal.patch(path, { filter: filter.slice(1) });
   });
+});
+
+test("on SQLite, a tenant's first event does not line up with the reads that can wait", async () => {
+  const { publisher, platform } = (await startNode('sqlite')).engine.services;
+  let release = () => {};
+  const later = new Promise<void>((resolve) => {
+    release = resolve;
+  });
+  const paced = vi.spyOn(platform.pacer, 'next').mockReturnValue(later);
+  expect(await publisher.publish([eventOf('new', 1)])).toHaveLength(1);
+  paced.mockRestore();
+  release();
 });

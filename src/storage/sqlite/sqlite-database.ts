@@ -40,6 +40,8 @@ function lockDataDir(dataDir: string): Sqlite.Database {
   }
 }
 
+type Group = '' | 'control';
+
 function assemble(lock: Sqlite.Database, writer: Writer, reader: Connection, clock: Clock, pacer: LoopPacer): Database {
   const writes = new Limiter(1);
   function inTurn<T>(work: () => Promise<T>, group?: string): Promise<T> {
@@ -58,13 +60,15 @@ function assemble(lock: Sqlite.Database, writer: Writer, reader: Connection, clo
     query: async (sql, params = []) => (await writer.query(sql, params)).rows,
   };
 
-  function run({ query, sql, parameters }: CompiledQuery): Promise<QueryAnswer> {
-    return query.kind === 'SelectQueryNode' ? read(sql, parameters) : inTurn(() => writer.query(sql, parameters));
+  function run({ query, sql, parameters }: CompiledQuery, group: Group): Promise<QueryAnswer> {
+    if (query.kind === 'SelectQueryNode') return read(sql, parameters, group);
+    return inTurn(() => writer.query(sql, parameters), group);
   }
 
-  async function read(sql: string, parameters: readonly unknown[]): Promise<QueryAnswer> {
-    // Reading blocks this thread, so a loop of reads must let other work in between.
-    await pacer.next();
+  async function read(sql: string, parameters: readonly unknown[], group: Group = ''): Promise<QueryAnswer> {
+    // Reading blocks this thread, so a loop of reads must let other work in between. Every publish may be waiting for
+    // one of `control`, which therefore does not line up with the work that can wait.
+    await (group === 'control' ? new Promise<void>((resolve) => clock.soon(resolve)) : pacer.next());
     try {
       return reader.run(sql, parameters);
     } catch (error) {
@@ -90,10 +94,10 @@ function assemble(lock: Sqlite.Database, writer: Writer, reader: Connection, clo
   }
 
   // Two groups take turns at the writer, so a commit waits for one other transaction at most.
-  const sessionOf = (group: string): Database['control'] => ({
+  const sessionOf = (group: Group): Database['control'] => ({
     dialect: 'sqlite',
     isShared: false,
-    db: createQueryBuilder('sqlite', run),
+    db: createQueryBuilder('sqlite', (query) => run(query, group)),
     commit: (commit) => commitInTurn(commit, group),
     findHashed,
     transaction: (work) => inTurn(() => transaction(work), group),
