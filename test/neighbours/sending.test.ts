@@ -1,4 +1,4 @@
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { portalFor } from '../access/support.js';
 import { createStore, STORES, spawnNode, startNode } from '../support/node.js';
 import { startReceiver } from '../support/receiver.js';
@@ -55,4 +55,16 @@ describe.each(STORES)('requests of greedy tenants on %s', (store) => {
     const { id } = await portal.createEndpoint({ url: (await startReceiver()).url });
     expect(await portal.post(`/webhooks/endpoints/${id}/test`)).toMatchObject({ success: true });
   });
+});
+
+test('scripts that make more than there is room for are not all run', async () => {
+  const [node, hanging] = [await startNode('sqlite'), await startReceiver(() => undefined)];
+  const transform = 'const handler = () => ({ payload: "x".repeat(2e6) });';
+  await node.createEndpoint({ url: hanging.url, transform, timeout_ms: 60_000, circuit_breaker: false });
+  const runs = vi.spyOn(node.engine.services.destinations.scripts, 'run');
+  await node.publishMany(40);
+  const ended = () => runs.mock.settledResults.filter(({ type }) => type === 'fulfilled');
+  await expect.poll(() => ended().length).toBeGreaterThanOrEqual(40);
+  await hanging.waitFor(ended().filter(({ value }) => value).length - 1);
+  expect(hanging.requests.length).toBeLessThan(20);
 });

@@ -95,7 +95,8 @@ test('an open circuit closes though its script cancels the first probes', async 
   const endpoint = await node.createEndpoint({ url: receiver.url, transform: doing('') });
   await node.publishMany(20);
   await expect.poll(async () => (await node.get(pathOf(endpoint))).circuit).not.toBe('closed');
-  receiver.respond = () => 200;
+  // Requests for the others may still be on their way.
+  receiver.respond = ({ json }) => (json.data.n === 7 ? 200 : 503);
   await node.patch(pathOf(endpoint), { transform: doing('w.cancel = w.payload.data.n !== 7') });
   await node.post(`${pathOf(endpoint)}/retry-now`);
   await node.waitForDeliveries('status=cancelled', 19);

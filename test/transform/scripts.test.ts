@@ -1,3 +1,6 @@
+import { readdirSync } from 'node:fs';
+import { getPriority } from 'node:os';
+import { Worker } from 'node:worker_threads';
 import fc from 'fast-check';
 import { afterAll, expect, test, vi } from 'vitest';
 import { systemClock } from '../../src/common/clock.js';
@@ -161,4 +164,25 @@ test("a quick script does not wait for those that loop, a slow one for one of ea
   isWanted = false;
   await Promise.all(looping);
   expect(ended).toBeLessThan(5);
+});
+
+test("an endpoint's runs skip the quick thread while two of them are known to need the slow one, and only then", async () => {
+  const tries = vi.spyOn(Worker.prototype, 'postMessage');
+  const threadsOf = (script: string) =>
+    tries.mock.calls.flatMap(([jobs], n) => (jobs[0].script === script ? [tries.mock.contexts[n]] : []));
+  const [quick, slow] = [doing(''), doing('for (let i = 0; i < 1e5; i++);')];
+  await run(quick);
+  const results = await Promise.all(Array.from({ length: 12 }, () => run(slow)));
+  expect(results).toMatchObject(Array(12).fill({ kind: 'transformed' }));
+  await run(quick);
+  const [before, after] = threadsOf(quick);
+  expect(after).toBe(before);
+  expect(threadsOf(slow).filter((thread) => thread === before).length).toBeLessThan(12);
+  tries.mockRestore();
+});
+
+test.runIf(process.platform === 'linux' && getPriority() < 19)('only the slow thread gives way to others', async () => {
+  await run(doing('for (let i = 0; i < 1e5; i++);'));
+  const threads = readdirSync('/proc/self/task').map(Number);
+  expect(threads.filter((thread) => getPriority(thread) > getPriority())).toHaveLength(1);
 });

@@ -171,10 +171,12 @@ export class Attempts {
     const { scripts } = this.context.destinations;
     const { endpoint } = this.lane;
     const isWanted = (): boolean => this.lane.endpoint === endpoint && this.isStillWanted(delivery);
+    // Runs that began together would else all be made, and thrown away, after the first has shown that they do not fit.
+    const isWorthRunning = (): boolean => isWanted() && this.resize(delivery, this.bytesFor(delivery), tenant);
     let result: ScriptResult | null;
     this.transforming++;
     try {
-      result = await scripts.run(tenant, jobOf(script, endpoint.key, endpoint.settings, message), isWanted);
+      result = await scripts.run(tenant, jobOf(script, endpoint.key, endpoint.settings, message), isWorthRunning);
     } catch (error) {
       if (error instanceof SurehookError) this.holdBack(delivery, error.message);
       else this.putOff(delivery, error, this.probe === delivery);
@@ -193,10 +195,12 @@ export class Attempts {
 
   /** The node's capacity was taken for the event, of which a script may have made something far larger. */
   private makeRoomFor(delivery: PendingDelivery, { body, headers }: Transformed, tenant: string): boolean {
-    const { scheduler } = this.context;
-    const size = headers.reduce((sum, [, value]) => sum + value.length, Buffer.byteLength(body));
-    this.madeBytes = size;
-    if (scheduler.resize(tenant, delivery.size, size, this.share)) {
+    this.madeBytes = headers.reduce((sum, [, value]) => sum + value.length, Buffer.byteLength(body));
+    return this.resize(delivery, this.madeBytes, tenant);
+  }
+
+  private resize(delivery: PendingDelivery, size: number, tenant: string): boolean {
+    if (this.context.scheduler.resize(tenant, delivery.size, size, this.share)) {
       delivery.size = size;
       return true;
     }

@@ -2,6 +2,7 @@ import { createRequire } from 'node:module';
 import { Worker } from 'node:worker_threads';
 import { type Clock, MINUTE, type Timer } from '../../common/clock.js';
 import { invalid, unavailable } from '../../common/errors.js';
+import { LazyMap } from '../../common/flow/collections.js';
 import { FairQueue, Fifo } from '../../common/flow/queues.js';
 import { SharedTime } from '../../common/flow/sharing.js';
 import { KIB } from '../../common/limits.js';
@@ -25,6 +26,8 @@ const CHARACTERS_PER_TURN = 128 * KIB;
 const IDLE_MS = MINUTE;
 /** Time that led to nothing counts so many times, or scripts that loop would keep a core busy for as long as they like. */
 const WASTE_FACTOR = 4;
+/** While an owner has so many, trying its other runs on the quick thread would only waste that thread's time. */
+const MOST_OVERRUNS = 2;
 
 interface Waiting {
   job: Job;
@@ -137,6 +140,11 @@ class ScriptThread {
 export class Scripts {
   private readonly quick: ScriptThread;
   private readonly slow: ScriptThread;
+  /** For each owner, the runs that took too long for the quick thread and have yet to end on the slow one. */
+  private readonly overruns = new LazyMap(
+    () => ({ waiting: 0 }),
+    ({ waiting }) => waiting === 0,
+  );
 
   constructor(clock: Clock, log: Logger) {
     this.quick = new ScriptThread(clock, log, QUICK);
@@ -147,9 +155,17 @@ export class Scripts {
   run(tenant: string, job: Job): Promise<ScriptResult>;
   run(tenant: string, job: Job, isWanted: () => boolean): Promise<ScriptResult | null>;
   async run(tenant: string, job: Job, isWanted = (): boolean => true): Promise<ScriptResult | null> {
-    const isSmall = (job.payload?.length ?? 0) <= LONGEST_QUICK_PAYLOAD;
-    const result = isSmall ? await this.quick.run(tenant, job, isWanted) : null;
-    return result ?? (isWanted() ? this.slow.run(tenant, job, isWanted) : null);
+    const overruns = (): { waiting: number } => this.overruns.of(job.owner);
+    let mayBeQuick = (job.payload?.length ?? 0) <= LONGEST_QUICK_PAYLOAD;
+    const isWorthTrying = (): boolean => {
+      mayBeQuick &&= overruns().waiting < MOST_OVERRUNS;
+      return mayBeQuick && isWanted();
+    };
+    const result = mayBeQuick ? await this.quick.run(tenant, job, isWorthTrying) : null;
+    if (result || !isWanted()) return result;
+    if (!mayBeQuick) return this.slow.run(tenant, job, isWanted);
+    overruns().waiting++;
+    return this.slow.run(tenant, job, isWanted).finally(() => overruns().waiting--);
   }
 
   /** Throws a 400 for a script that could transform nothing. */

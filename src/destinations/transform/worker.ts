@@ -1,4 +1,5 @@
 // A thread that runs scripts. `workerData` is how many steps it gives one.
+import { constants, getPriority, setPriority } from 'node:os';
 import { type MessagePort, parentPort, workerData } from 'node:worker_threads';
 import { systemClock } from '../../common/clock.js';
 import type { Job, Turn } from './job.js';
@@ -7,12 +8,18 @@ import { Sandbox } from './sandbox.js';
 
 /** No job is begun after this, so that another tenant gets its turn. */
 const TURN_MS = 4;
+/** Beside a busy thread it then gets a quarter of a core. */
+const NICER_BY = 5;
 
 const port = parentPort as MessagePort;
 let time = 0;
 // QuickJS asks this thread for the time and its zone, and nothing else here does.
 Date.now = () => time;
 Date.prototype.getTimezoneOffset = () => 0;
+
+// The slow thread can keep a core for a fifth of a second at a time. Only on Linux has it a priority of its own.
+if (workerData === Infinity && process.platform === 'linux')
+  setPriority(Math.min(getPriority() + NICER_BY, constants.priority.PRIORITY_LOW));
 
 const sandbox = await Sandbox.create();
 
