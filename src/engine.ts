@@ -102,7 +102,9 @@ export class Engine {
     const webhooks = new OperationalWebhooks(core);
     core.registry.onChange = (...change) => webhooks.endpointChanged(...change);
     ops.rollups.onNotable = (...attempts) => webhooks.attemptsMade(...attempts);
-    const applications = new Applications(platform, profiles, (...erased) => webhooks.applicationErased(...erased));
+    const applications = new Applications(platform, core.registry, profiles, (...erased) =>
+      webhooks.applicationErased(...erased),
+    );
     this.services = {
       ...core,
       access,

@@ -1,6 +1,7 @@
 import { wakeLanes } from '../cluster/hints.js';
 import { SECOND } from '../common/clock.js';
-import { conflict, invalid, notFound } from '../common/errors.js';
+import { conflict, invalid, notFound, SurehookError } from '../common/errors.js';
+import { Limiter } from '../common/flow/queues.js';
 import { FIRST_KEY, type Key } from '../common/keys.js';
 import { MAX_PORTAL_ENDPOINTS, MAX_PORTAL_SETTINGS_BYTES, USUAL_SETTINGS_BYTES } from '../common/limits.js';
 import { DEFAULT_TENANT } from '../common/names.js';
@@ -106,6 +107,9 @@ export class Registry {
   checkSubscription: ((patterns: string[], had: string[], tenant: string | undefined) => Promise<void>) | undefined;
   private readonly retryNowTask: TaskKind<Hastening>;
   private readonly unblockTask: TaskKind<Key>;
+  private readonly turns = new Limiter(1);
+  /** Why a change last failed for want of the database. */
+  private outage: SurehookError | undefined;
 
   constructor(
     private readonly platform: Platform,
@@ -129,16 +133,17 @@ export class Registry {
     author: Author,
     keep?: Keep<CreatedEndpoint>,
   ): Promise<CreatedEndpoint> {
-    const { database } = this.platform;
+    const { tenant = DEFAULT_TENANT } = fields;
     const configuration = applyChanges(null, fields);
     if (fields.event_types) await this.checkSubscription?.(fields.event_types, [], fields.tenant);
     await this.checkAddress(configuration);
     await this.checkTokenUrl(fields);
-    if (fields.transform) await this.scripts.check(fields.tenant ?? DEFAULT_TENANT, fields.transform);
+    if (fields.transform) await this.scripts.check(tenant, fields.transform);
     // Each endpoint multiplies the work of its tenant's events, which a customer must not do without limit.
     const most = author === 'portal' && MAX_PORTAL_ENDPOINTS;
     const locks = author === 'portal' ? NO_LOCKS : imposeLocks(NO_LOCKS, fields);
-    return database.transaction(
+    return this.transaction(
+      tenant,
       keeping(keep, async (tx) => {
         const created = await this.insert(tx, configuration, fields, locks);
         // The version's lock makes calls that race take turns.
@@ -151,6 +156,22 @@ export class Registry {
         return { row: created, secret: configuration.secrets.secret };
       }),
     );
+  }
+
+  /**
+   * For work that takes the routing version's lock. It waits here, where tenants take turns, since at the lock each
+   * would keep a connection from all other calls.
+   */
+  transaction<T>(tenant: string, work: (tx: Transaction) => Promise<T>): Promise<T> {
+    const earlierOutage = this.outage;
+    return this.turns.run(async () => {
+      // Those in line would else wait for a silent database one after the other.
+      if (this.outage !== earlierOutage) throw this.outage;
+      return this.platform.database.transaction(work).catch((error: unknown) => {
+        if (error instanceof SurehookError && error.reason === 'database_unavailable') this.outage = error;
+        throw error;
+      });
+    }, tenant);
   }
 
   /** Stores a new endpoint whose URL has been checked. */
@@ -288,7 +309,7 @@ export class Registry {
   }
 
   private async change<T>(key: Key, work: (tx: Transaction, endpoint: Endpoint) => Promise<T>): Promise<T> {
-    const result = await this.platform.database.transaction(async (tx) => {
+    const result = await this.transaction((await this.get(key)).tenant, async (tx) => {
       const version = await store.nextRoutingVersion(tx);
       return work(tx, new Endpoint({ ...(await this.get(key, tx)), version }));
     });

@@ -1,7 +1,9 @@
 import { RevocableCache } from '../auth/revocable-cache.js';
 import { conflict } from '../common/errors.js';
+import { OPERATORS_SHARE } from '../common/flow/sharing.js';
 import { formatId } from '../common/keys.js';
 import { isSystemTenant, nameProblem } from '../common/names.js';
+import type { Registry } from '../endpoints/registry.js';
 import type { Platform } from '../runtime/platform.js';
 import * as store from '../storage/application-store.js';
 import { lockRoutingVersion } from '../storage/endpoint-store.js';
@@ -42,6 +44,7 @@ export class Applications {
 
   constructor(
     private readonly platform: Platform,
+    private readonly registry: Pick<Registry, 'transaction'>,
     private readonly profiles: Profiles,
     private readonly onErased: (tx: Transaction, row: ApplicationRow) => Promise<void>,
   ) {
@@ -118,7 +121,7 @@ export class Applications {
   }
 
   private inTurn<T>(work: (tx: Transaction) => Promise<T>): Promise<T> {
-    return this.platform.database.transaction(async (tx) => {
+    return this.registry.transaction(OPERATORS_SHARE, async (tx) => {
       await lockRoutingVersion(tx);
       return work(tx);
     });

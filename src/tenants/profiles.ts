@@ -89,7 +89,7 @@ export class Profiles {
   }
 
   async put(tenant: string, changes: TenantChanges): Promise<void> {
-    await this.core.platform.database.transaction((tx) => this.putIn(tx, tenant, changes));
+    await this.core.registry.transaction(tenant, (tx) => this.putIn(tx, tenant, changes));
     // As after a change to an endpoint, this node obeys at once.
     if (changes.rate_limit !== undefined) await this.core.directory.refresh().catch(() => undefined);
   }
