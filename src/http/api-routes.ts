@@ -9,7 +9,6 @@ import { parseStrictJson, repeatedField } from '../common/json/document.js';
 import { stringifyWithRaw } from '../common/json/raw-json.js';
 import { KIB, MAX_BODY_BYTES, MIB, SMALL_BODY_BYTES } from '../common/limits.js';
 import { validate } from '../common/validation.js';
-import { overloaded } from '../events/group-commit.js';
 import { BodyReader, UnreadAnswers } from './bodies.js';
 import type { Connections } from './connections.js';
 import { sendJson } from './respond.js';
@@ -18,7 +17,11 @@ const BEARER = /^bearer +/i;
 /** Of tenants' calls that wait for their turn or are under way. */
 const MAX_BYTES_OF_CALLS = 64 * MIB;
 const CALL_OVERHEAD_BYTES = 64 * KIB;
-const SHED_MS = 100;
+
+/** How much of its share of bodies and answers a caller may fill with this call. A tenant needs all only for events. */
+function partFor({ permission }: AnyOperation, tenant: string | null): number {
+  return tenant === null || permission === 'publish' || permission === 'pull' ? 1 : 1 / 8;
+}
 
 function readQuery(url: string): Record<string, string> {
   const at = url.indexOf('?');
@@ -73,15 +76,15 @@ function sendAnswer({ status, foreign }: AnyOperation, response: ServerResponse,
 
 /** Serves operations over HTTP, within each caller's share of the node. */
 export class ApiRoutes {
-  private readonly bodies = new BodyReader();
+  private readonly bodies: BodyReader;
   private readonly calls = new SharedLimit(MAX_BYTES_OF_CALLS);
   private readonly answers: UnreadAnswers;
-  private operatorRefusedAt = -Infinity;
 
   constructor(
     private readonly services: Services,
     private readonly connections: Connections,
   ) {
+    this.bodies = new BodyReader(services.platform.clock);
     this.answers = new UnreadAnswers(services.platform.clock);
   }
 
@@ -102,7 +105,12 @@ export class ApiRoutes {
     if (method !== 'GET' && method !== 'DELETE') {
       if (!foreign) refuseQuery(request.url as string);
       if (permission === 'publish') this.shedLoad(tenant, Number(request.headers['content-length'] ?? 0));
-      body = await this.bodies.read(request, (raw ?? foreign)?.maxBytes ?? MAX_BODY_BYTES, tenant);
+      body = await this.bodies.read(
+        request,
+        (raw ?? foreign)?.maxBytes ?? MAX_BODY_BYTES,
+        tenant,
+        partFor(definition, tenant),
+      );
     }
     if (permission === 'pull') return this.serveConsumer(definition, response, { caller, params }, body as Buffer);
     if (permission !== 'publish') return this.serveInTurn(definition, response, { caller, params }, body);
@@ -126,8 +134,7 @@ export class ApiRoutes {
       };
       this.answers.count(tenant, response, sendAnswer(definition, response, await perform(definition, call)));
     } catch (error) {
-      if (tenant === null && (error as SurehookError).reason === 'overloaded')
-        this.operatorRefusedAt = services.platform.clock.monotonic();
+      if (tenant === null && (error as SurehookError).reason === 'overloaded') this.bodies.countReadInVain(length);
       throw error;
     }
   }
@@ -141,13 +148,14 @@ export class ApiRoutes {
     const { services, answers } = this;
     const { req: request } = response;
     const isRead = definition.method === 'GET';
+    const part = partFor(definition, caller.tenant);
     return this.inTurn(caller.tenant, request, body?.length ?? 0, async (slices) => {
-      answers.check(caller.tenant);
+      answers.check(caller.tenant, part);
       const input = decodeInput(definition, request, body);
       const idempotencyKey = takesIdempotencyKey(definition) ? idempotencyKeyOf(request) : undefined;
       const result = await perform(definition, { services, caller, params, input, slices, idempotencyKey });
       // Others may have got there meanwhile. The answer to a change is never withheld.
-      if (isRead) answers.check(caller.tenant);
+      if (isRead) answers.check(caller.tenant, part);
       answers.count(caller.tenant, response, sendAnswer(definition, response, result));
     });
   }
@@ -199,11 +207,7 @@ export class ApiRoutes {
 
   /** Under overload, keeping and checking bodies that are then refused would take all of the node's time. */
   private shedLoad(tenant: string | null, bytes: number): void {
-    const { publisher, platform } = this.services;
-    const refusal = publisher.group.refusal(tenant, bytes);
+    const refusal = this.services.publisher.group.refusal(tenant, bytes);
     if (refusal) throw refusal;
-    // Whose events the operator sends cannot be told unread, so its last refusal has to do.
-    const isLarge = tenant === null && bytes > SMALL_BODY_BYTES;
-    if (isLarge && platform.clock.monotonic() - this.operatorRefusedAt < SHED_MS) throw overloaded();
   }
 }

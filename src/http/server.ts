@@ -54,7 +54,11 @@ export class HttpServer {
       pacer.connectionAccepted();
       connections.accept(socket);
     });
-    this.server.on('clientError', (error, socket) => refuseMalformed(error, socket as Socket));
+    this.server.on('clientError', (error: NodeJS.ErrnoException, socket: Socket) => {
+      // A caller can leave thousands of requests unfinished at one moment.
+      if (error.code === 'HPE_INVALID_EOF_STATE') void pacer.next().then(() => refuseMalformed(error, socket));
+      else refuseMalformed(error, socket);
+    });
   }
 
   /** Gives the port on which it listens. */
