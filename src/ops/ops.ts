@@ -1,9 +1,9 @@
 import type { Broadcast } from '../cluster/broadcast.js';
 import { SECOND } from '../common/clock.js';
+import { stepAndRest } from '../common/flow/rest.js';
 import type { Core } from '../delivery/core.js';
 import type { Platform } from '../runtime/platform.js';
 import type { Job } from '../runtime/supervisor.js';
-import { stepAndRest } from '../runtime/tasks.js';
 import { buildIndexes, unbuiltIndexes } from '../storage/migrations/migrate.js';
 import { indexName } from '../storage/migrations/migration.js';
 import { mergeWakeups } from '../storage/upkeep/purge-store.js';

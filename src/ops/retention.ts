@@ -1,10 +1,10 @@
 import type { Term } from '../cluster/leases.js';
 import { DAY, HOUR, MINUTE, SECOND } from '../common/clock.js';
+import { stepAndRest } from '../common/flow/rest.js';
 import { FIRST_KEY, firstKeyAt, type Key } from '../common/keys.js';
 import type { Meter } from '../events/tally.js';
 import type { Platform } from '../runtime/platform.js';
 import type { Job } from '../runtime/supervisor.js';
-import { stepAndRest } from '../runtime/tasks.js';
 import { readMeta, writeMeta } from '../storage/meta-store.js';
 import type { Transaction } from '../storage/sql/database.js';
 import * as store from '../storage/upkeep/purge-store.js';

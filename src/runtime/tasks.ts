@@ -1,6 +1,7 @@
 import type { Hints } from '../cluster/hints.js';
 import { type Clock, SECOND, Sleeper } from '../common/clock.js';
 import { SurehookError, tooManyRequests } from '../common/errors.js';
+import { stepAndRest } from '../common/flow/rest.js';
 import { formatId, type Key, type KeyMaker } from '../common/keys.js';
 import type { Logger } from '../common/logger.js';
 import type { Database, Transaction } from '../storage/sql/database.js';
@@ -30,15 +31,6 @@ const POLL_MS = 3 * SECOND;
 const MAX_UNFINISHED = 200;
 const MOST_FAILURES = 3;
 const RETRY_MS = SECOND / 2;
-const LONGEST_REST_MS = 100;
-
-/** If `step` says that it moved, rests as long as it took, which leaves half of the time to publishing. */
-export async function stepAndRest(clock: Clock, signal: AbortSignal, step: () => Promise<boolean>): Promise<boolean> {
-  const startedAt = clock.monotonic();
-  const hasMoved = await step();
-  if (hasMoved) await clock.sleep(Math.min(clock.monotonic() - startedAt, LONGEST_REST_MS), signal);
-  return hasMoved;
-}
 
 async function refuseTooMany(tx: Transaction, kind: string, tenant: string): Promise<void> {
   if ((await store.countUnfinishedTasks(tx, kind, tenant)) < MAX_UNFINISHED) return;

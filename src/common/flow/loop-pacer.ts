@@ -1,5 +1,6 @@
 import type { Clock } from '../clock.js';
 import { Fifo } from './queues.js';
+import { restFromWork } from './rest.js';
 
 const LONGEST_HOLD_MS = 20;
 const BACKGROUND_MS_PER_TURN = 2;
@@ -60,8 +61,7 @@ export class LoopPacer {
       if (this.clock.monotonic() > endAt) break;
     }
     // What one piece took beyond the turn's share is left to others afterwards.
-    const overMs = this.clock.monotonic() - endAt;
-    if (overMs >= 1) await this.clock.sleep(Math.min(overMs, LONGEST_HOLD_MS));
+    if (this.clock.monotonic() >= endAt + 1) await restFromWork(this.clock, endAt, LONGEST_HOLD_MS);
     this.isReleasing = false;
     if (this.background.size > 0) this.releaseInNextTurn();
   }
