@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import { setFlagsFromString } from 'node:v8';
 import { baseOf } from '../client/client.js';
 import { type Client, type ClientOptions, createClient } from '../client/index.js';
 import { localUrl } from '../common/addresses.js';
@@ -32,7 +33,15 @@ export function keyFor(url: string, settings: Settings): string {
   throw new Failure(`No API key for the node. Set SUREHOOK_API_KEY${otherwise}.`, EXIT.refusedKey);
 }
 
+/** Node 20 would optimise the WebAssembly with which `fetch` reads answers, which takes a fifth of a short command. */
+function skipOptimisingFetch(): void {
+  // This loads `fetch` first, since Node compiles its own modules afresh once a flag has changed.
+  void Response;
+  setFlagsFromString('--no-wasm-tier-up --no-wasm-dynamic-tiering');
+}
+
 /** With one retry unless told otherwise, so that a person hears at once that the node is not there. */
 export function connect(options: ClientOptions): Client {
+  skipOptimisingFetch();
   return createClient({ retries: 1, ...options });
 }
