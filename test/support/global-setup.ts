@@ -11,7 +11,8 @@ declare module 'vitest' {
 }
 
 // Nothing crashes this server: a test that needs to starts its own, which is durable.
-const SHARED_SETTINGS = { fsync: 'off', full_page_writes: 'off', max_connections: 300 };
+// Autovacuum would visit the database of every finished test once a minute.
+const SHARED_SETTINGS = { fsync: 'off', full_page_writes: 'off', autovacuum: 'off', max_connections: 300 };
 
 export default async function setup(project: TestProject): Promise<() => Promise<void>> {
   const build = async (): Promise<void> => {

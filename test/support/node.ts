@@ -12,6 +12,7 @@ import { environmentName, type SettingsInput } from '../../src/common/settings/s
 import { Engine, type EngineOptions } from '../../src/engine.js';
 import { parseSettings } from '../../src/features/settings.js';
 import { apiAt, type Json } from './api.js';
+import { migratedPostgres, migratedSqlite } from './migrated-store.js';
 import { createDatabase } from './postgres.js';
 import { isInstalled } from './servers.js';
 
@@ -38,15 +39,19 @@ export async function createStore(name: StoreName): Promise<SettingsInput> {
   return name === 'sqlite' ? { dataDir: temporaryFolder() } : { databaseUrl: await createDatabase() };
 }
 
+function createMigratedStore(name: StoreName): Promise<SettingsInput> {
+  return name === 'sqlite' ? migratedSqlite(temporaryFolder()) : migratedPostgres();
+}
+
 export type TestNode = Awaited<ReturnType<typeof startNode>>;
 
-/** A node inside the test's process, on a free port. It stops when the test ends. */
+/** A node inside the test's process, on a free port. A store's name gives it a new one. It stops when the test ends. */
 export async function startNode(
   store: StoreName | SettingsInput,
   overrides: SettingsInput = {},
   options: Partial<EngineOptions> = {},
 ) {
-  const where = typeof store === 'string' ? await createStore(store) : store;
+  const where = typeof store === 'string' ? await createMigratedStore(store) : store;
   const settings = parseSettings({ ...DEFAULTS, ...where, ...overrides });
   const logs: Json[] = [];
   const log = await createLogger(settings.logLevel, { write: (line) => void logs.push(JSON.parse(line)) });
