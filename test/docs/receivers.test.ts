@@ -3,6 +3,7 @@ import { join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import { expect, onTestFinished, test } from 'vitest';
 import { startNode, temporaryFolder } from '../support/node.js';
+import { installPythonPackages } from '../support/python-packages.js';
 import { freePort, isInstalled, launch } from '../support/servers.js';
 
 const run = promisify(execFile);
@@ -34,8 +35,7 @@ test.skipIf(!isInstalled('python3'))(
   'the stock library for Python verifies',
   { timeout: INSTALL_TIME_MS },
   async () => {
-    const packages = temporaryFolder();
-    await run('python3', ['-m', 'pip', 'install', '--target', packages, '-r', example('python/requirements.txt')]);
+    const packages = await installPythonPackages(example('python/requirements.txt'));
     await expectToVerify('python3', [example('python/receiver.py')], { PYTHONPATH: packages });
   },
 );

@@ -1,20 +1,16 @@
 // moto stands in for AWS. It checks each signature with botocore, and each call against the user's policy.
-import { execFile } from 'node:child_process';
-import { hash } from 'node:crypto';
-import { existsSync, mkdirSync, mkdtempSync, readFileSync, renameSync, rmSync } from 'node:fs';
 import { request } from 'node:http';
 import { text } from 'node:stream/consumers';
-import { promisify } from 'node:util';
 import { afterAll, beforeAll } from 'vitest';
 import { AwsSigner } from '../../src/destinations/cloud/aws.js';
 import type { Json } from '../support/api.js';
+import { installPythonPackages } from '../support/python-packages.js';
 import { type Launched, launch } from '../support/servers/launch.js';
 import { isInstalled } from '../support/servers/programs.js';
 
 export type AwsService = 'sqs' | 'kinesis' | 's3';
 
 const REQUIREMENTS = 'test/queues/requirements.txt';
-const CACHE = 'node_modules/.cache';
 const INSTALL_TIME_MS = 240_000;
 const READY = /^ready (.*)\n/m;
 /** moto names a batch's permission after the call, and AWS does not. */
@@ -24,31 +20,6 @@ const USERS = {
   reader: ['sqs:ReceiveMessage'],
 };
 const PROTOCOLS = { sqs: ['AmazonSQS', '1.0'], kinesis: ['Kinesis_20131202', '1.1'] };
-
-/** Once for each list of packages. */
-async function install() {
-  const folder = `${CACHE}/moto-${hash('sha256', readFileSync(REQUIREMENTS)).slice(0, 12)}`;
-  if (existsSync(folder)) return folder;
-  mkdirSync(CACHE, { recursive: true });
-  const target = mkdtempSync(`${folder}-`);
-  try {
-    await promisify(execFile)('python3', [
-      '-m',
-      'pip',
-      'install',
-      '--no-compile',
-      '--target',
-      target,
-      '-r',
-      REQUIREMENTS,
-    ]);
-    // Another test file may have been quicker.
-    if (!existsSync(folder)) renameSync(target, folder);
-  } finally {
-    rmSync(target, { recursive: true, force: true });
-  }
-  return folder;
-}
 
 /** Unlike `fetch`, it sends the `host` that it is given. */
 function exchange(url: string, method: string, headers: Json, body: Buffer) {
@@ -70,7 +41,11 @@ export function useMoto() {
   let running: Launched | undefined;
   let [url, keys, made] = ['', {} as Json, 0];
   beforeAll(async () => {
-    const env = { PYTHONPATH: await install(), NO_PROXY: '127.0.0.1', AWS_EC2_METADATA_DISABLED: 'true' };
+    const env = {
+      PYTHONPATH: await installPythonPackages(REQUIREMENTS),
+      NO_PROXY: '127.0.0.1',
+      AWS_EC2_METADATA_DISABLED: 'true',
+    };
     running = await launch('python3', ['test/queues/moto-server.py', JSON.stringify(USERS)], { ready: READY, env });
     ({ url, keys } = JSON.parse(READY.exec(running.output())?.[1] as string));
   }, INSTALL_TIME_MS);

@@ -1,11 +1,9 @@
 import { execFile } from 'node:child_process';
-import { mkdtempSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { MessageStatus, messageInRaw, Webhook } from 'svix';
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { beforeAll, describe, expect, test } from 'vitest';
 import { STORES, startNode } from '../support/node.js';
+import { installPythonPackages } from '../support/python-packages.js';
 import { type Received, startReceiver } from '../support/receiver.js';
 import { isInstalled } from '../support/servers.js';
 import { ONE_TRY, sdkFor } from './support.js';
@@ -170,19 +168,8 @@ test.each(STORES)("Svix's JavaScript SDK runs on %s", async (store) => {
 describe.skipIf(!isInstalled('python3'))("Svix's Python SDK", () => {
   let packages = '';
   beforeAll(async () => {
-    packages = mkdtempSync(join(tmpdir(), 'surehook-test-'));
-    await run('python3', [
-      '-m',
-      'pip',
-      'install',
-      '--no-compile',
-      '--target',
-      packages,
-      '-r',
-      'test/svix/requirements.txt',
-    ]);
+    packages = await installPythonPackages('test/svix/requirements.txt');
   }, INSTALL_TIME_MS);
-  afterAll(() => rmSync(packages, { recursive: true, force: true }));
 
   test.each(STORES)('runs on %s', { timeout: INSTALL_TIME_MS }, async (store) => {
     const [node, receiver] = [await startNode(store), await startReceiver()];
