@@ -9,7 +9,7 @@ import { type Exercise, exercisesIn, NOT_AUDITED, PUBLIC, type World } from './r
 import { startWithSources } from './sources.js';
 import { finished, keyFor, LONG_AGO, makeDeadLetters, portalFor, statusOf } from './support.js';
 
-const api = await loadApi();
+const document: Json = openApiDocument(await loadApi());
 
 const ROLES = ['admin', 'publish', 'read', 'portal', 'portal_read'];
 /** In the name, payloads, event type and URL of the tenant whose data must stay hidden. */
@@ -20,7 +20,6 @@ async function setUp(store: StoreName) {
   const receiver = await startReceiver();
   await node.post('/prices/assets', { code: 'XLM' });
   const asset = (await node.post('/prices/assets', { code: 'BTC' })).id;
-  const document: Json = openApiDocument(api);
   const routes = new Map<string, { method: string; path: string }>();
   for (const [path, item] of Object.entries<Json>(document.paths)) {
     for (const [method, { operationId }] of Object.entries<Json>(item)) {
