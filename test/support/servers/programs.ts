@@ -7,7 +7,8 @@ const EXECUTABLES = {
   postgres: ['postgres'],
   redis: ['redis-server'],
   pgbouncer: ['pgbouncer'],
-  chromium: ['chromium', 'chromium-browser', 'google-chrome'],
+  // The same engine without a browser's windows, at half the processor time.
+  chromium: ['chromium-headless-shell', 'chromium', 'chromium-browser', 'google-chrome'],
   promtool: ['promtool'],
   go: ['go'],
   java: ['java'],
@@ -31,8 +32,9 @@ function foldersFor(program: Program): string[] {
 }
 
 function locate(program: Program): string | undefined {
-  return foldersFor(program)
-    .flatMap((folder) => EXECUTABLES[program].map((name) => join(folder, name)))
+  const folders = foldersFor(program);
+  return EXECUTABLES[program]
+    .flatMap((name) => folders.map((folder) => join(folder, name)))
     .find((file) => existsSync(file));
 }
 
