@@ -96,6 +96,7 @@ async function createFixtures() {
 
 async function check(document) {
   const options = ['--header', `Authorization: Bearer ${apiKey}`, '--checks', CHECKS.join(), '--request-timeout', '70'];
+  options.push('--suppress-health-check', 'too_slow');
   const run = spawn(
     'schemathesis',
     ['run', surehook.url + document, '--url', surehook.url, ...options, ...process.argv.slice(2)],

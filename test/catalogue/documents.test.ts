@@ -135,3 +135,10 @@ test.each(['json', 'yaml'])(
     fc.assert(holds, { seed: 1, numRuns: 60 });
   },
 );
+
+test('YAML is written with escapes for the characters that it forbids', () => {
+  const document = { 'a\u2028': ['it\x92s\n"so"', '\uffff', 'é'] };
+  const text = yamlOf(document, new ExactNumbers());
+  expect(text).toBe('"a\\u2028":\n  - "it\\u0092s\\n\\"so\\""\n  - "\\uffff"\n  - é\n');
+  expect(parseText(Buffer.from(text), new ExactNumbers())).toEqual(document);
+});

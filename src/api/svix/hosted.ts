@@ -2,7 +2,7 @@
 import { SvixError } from './errors.js';
 
 const SVIX_PATH =
-  /^\/ingest\/api\/v1\/|^\/api\/v1\/(app|auth|event-type|health|operational-webhook|background-task|admin|connector|environment|management|msg|stream|stats\/usage)(\/|\?|$)/;
+  /^\/ingest\/api\/v1\/|^\/api\/v1\/(app|auth|event-type|health|operational-webhook|background-task|imported|admin|connector|environment|management|msg|stream|stats\/usage)(\/|\?|$)/;
 
 /** By the path under `/api/v1`, each with what to do instead. */
 const HOSTED: [path: RegExp, advice: string][] = [

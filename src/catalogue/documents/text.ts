@@ -149,6 +149,22 @@ export function parseText(bytes: Uint8Array, numbers: ExactNumbers): unknown {
   return document;
 }
 
+/** YAML forbids these as they are, or its version 1.1 takes them for line breaks. The library does not escape them. */
+const UNPRINTABLE = /[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]/;
+
+const escapedText: ScalarTag = {
+  tag: 'tag:yaml.org,2002:str',
+  default: true,
+  test: UNPRINTABLE,
+  identify: (value) => typeof value === 'string' && UNPRINTABLE.test(value),
+  resolve: (text) => text,
+  stringify: ({ value }) =>
+    JSON.stringify(value).replace(
+      new RegExp(UNPRINTABLE, 'g'),
+      (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
+    ),
+};
+
 export function yamlOf(document: unknown, numbers: ExactNumbers): string {
   const standIns: ScalarTag = {
     tag: 'tag:yaml.org,2002:float',
@@ -160,5 +176,5 @@ export function yamlOf(document: unknown, numbers: ExactNumbers): string {
   };
   // Many readers still take an unquoted `no` for false.
   const options = { compat: 'yaml-1.1', aliasDuplicateObjects: false, lineWidth: 0 };
-  return stringify(document, { ...options, customTags: (tags) => [standIns, ...tags] });
+  return stringify(document, { ...options, customTags: (tags) => [standIns, escapedText, ...tags] });
 }
