@@ -20,6 +20,8 @@ const FRONTIER = 'retention_frontier';
 const REVISIT = 'retention_revisit';
 /** While so many expire in a second, they go every second, or a minute's worth would slow publishing in bursts. */
 const BUSY_EVENTS = 100;
+/** Half of a small step's cost is its commit and its round trips, so steps grow with what expires. */
+const STEPS_PER_WALK = 5;
 const KEPT_PER_PASS = 4000;
 /** A deleted endpoint without deliveries goes after this, however long history is kept. */
 const DELETED_ENDPOINTS_MS = HOUR;
@@ -37,6 +39,8 @@ export class Retention {
   ];
 
   private lastDeletedEndpoint: Key = FIRST_KEY;
+  /** How many events the last walk over those that had newly expired removed. */
+  private lastExpired = 0;
 
   constructor(
     private readonly platform: Platform,
@@ -59,19 +63,19 @@ export class Retention {
     const periodMs = Math.round(settings.retentionDays * DAY);
     return leases.lead('retention', async (term) => {
       while (!term.signal.aborted) {
-        let removed = await this.pass(term, clock.now() - periodMs);
+        await this.pass(term, clock.now() - periodMs);
         const nextPassAt = clock.monotonic() + Math.max(SECOND, Math.min(periodMs / 10, MINUTE));
-        while (removed >= BUSY_EVENTS && clock.monotonic() + SECOND < nextPassAt && !term.signal.aborted) {
+        while (this.lastExpired >= BUSY_EVENTS && clock.monotonic() + SECOND < nextPassAt && !term.signal.aborted) {
           await clock.sleep(SECOND, term.signal);
-          removed = await this.walk(term, FRONTIER, firstKeyAt(clock.now() - periodMs), Infinity);
+          await this.removeExpired(term, firstKeyAt(clock.now() - periodMs));
         }
         await clock.sleep(Math.max(nextPassAt - clock.monotonic(), 0), term.signal);
       }
     });
   }
 
-  /** Its cost follows what has newly expired and what it removes, and not how much has to be kept. Gives how many events went. */
-  async pass(term: Term, before: number): Promise<number> {
+  /** Its cost follows what has newly expired and what it removes, and not how much has to be kept. */
+  async pass(term: Term, before: number): Promise<void> {
     const { database, log } = this.platform;
     // First, so that only room is given back which new events have not needed since the last pass.
     if (database.dialect === 'sqlite' && (await term.transaction(store.freeShare)) > MOST_FREE_SHARE) {
@@ -80,12 +84,16 @@ export class Retention {
     }
     const below = firstKeyAt(before);
     const frontier = (await readMeta(database, FRONTIER)) ?? FIRST_KEY;
-    let events = await this.walk(term, FRONTIER, below, Infinity);
+    let events = await this.removeExpired(term, below);
     if (frontier !== FIRST_KEY) events += await this.walk(term, REVISIT, below, KEPT_PER_PASS);
     await this.repeat(term, (tx) => this.sweep(tx, before));
     await this.removeDeletedEndpoints(term, Math.max(before, this.platform.clock.now() - DELETED_ENDPOINTS_MS));
     if (events > 0) log.debug({ events }, 'retention removed old events');
-    return events;
+  }
+
+  private async removeExpired(term: Term, below: Key): Promise<number> {
+    this.lastExpired = await this.walk(term, FRONTIER, below, Infinity, this.lastExpired / STEPS_PER_WALK);
+    return this.lastExpired;
   }
 
   /** By this node, and roughly: a delivery counts when it is done. */
@@ -94,14 +102,15 @@ export class Retention {
   }
 
   /** Goes on from where `cursor` was left, until it has passed `mostKept` events that must stay. Gives how many went. */
-  private async walk(term: Term, cursor: string, below: Key, mostKept: number): Promise<number> {
+  private async walk(term: Term, cursor: string, below: Key, mostKept: number, leastStep = 0): Promise<number> {
     let after = (await readMeta(this.platform.database, cursor)) ?? FIRST_KEY;
     let [removed, passed] = [0, 0];
     let storedBefore = this.rowsStored;
     const step = async (tx: Transaction): Promise<boolean> => {
       const arrivals = this.rowsStored - storedBefore;
       storedBefore += arrivals;
-      const { finished, kept, reached } = await store.purgeWindow(tx, { after, below, arrivals });
+      const range = { after, below, arrivals: Math.max(arrivals, leastStep) };
+      const { finished, kept, reached } = await store.purgeWindow(tx, range);
       if (reached === null && (cursor === FRONTIER || after === FIRST_KEY)) return false;
       after = reached ?? FIRST_KEY;
       removed += finished.length;

@@ -18,10 +18,11 @@ const FAR_AHEAD = '2999-01-01T00:00:00Z';
 const purgeAll = (node: TestNode, more = {}) => node.post('/maintenance/purge', { before: FAR_AHEAD, ...more });
 const filler = (bytes: number) => () => ({ data: 'x'.repeat(bytes) });
 
-/** Stores events that were published 40 days ago, each with one delivery in this state. */
-async function storeOld(node: TestNode, count: number, state: State) {
+/** Stores events that were published from 40 days ago on, each with one delivery in this state. */
+async function storeOld(node: TestNode, count: number, state: State, apartMs = 1000) {
   const { db } = node.engine.services.platform.database;
-  const keys = Array.from({ length: count }, (_, n) => firstKeyAt(Date.now() - 40 * DAY + n * 1000));
+  const first = Date.now() - 40 * DAY;
+  const keys = Array.from({ length: count }, (_, n) => firstKeyAt(first + n * apartMs));
   const event = { tenant: 'old', type: 'old', data: Buffer.from('1') };
   for (let start = 0; start < count; start += 1000) {
     const chunk = keys.slice(start, start + 1000);
@@ -46,6 +47,15 @@ describe.each(STORES)('retention on %s', (store) => {
       (await database.transaction((tx) => purgeWindow(tx, { after: FIRST_KEY, below: LAST_KEY, arrivals }))).finished;
     const { length: quiet } = await step(0);
     expect((await step(quiet)).length).toBe(2 * quiet);
+  });
+
+  test('while many events expire, they do not wait for the pass of the next minute', async () => {
+    const node = await startNode(store, { retentionDays: 100 });
+    await storeOld(node, 1500, State.delivered, 2);
+    await node.stop();
+    // Half a second's worth has expired.
+    const restarted = await startNode(node.store, { retentionDays: 40 - 500 / DAY });
+    await expect.poll(() => countRows(restarted, 'events')).toBe(0);
   });
 
   test('a purge removes finished events with their history, and spares pending deliveries and dead letters', async () => {

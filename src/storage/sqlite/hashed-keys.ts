@@ -8,8 +8,8 @@ import { MINUTE } from '../../common/clock.js';
 import type { Candidate, WantedKey } from '../sql/database.js';
 import type { Connection } from './connection.js';
 
-/** Some 6 MB of memory, and a third of a second to read at a start. */
-const CHANGES_PER_ROUND = 200_000;
+/** At most some 15 MB of memory, and as many rows to read at a start. */
+const CHANGES_PER_ROUND = 400_000;
 /** A quiet store has rounds too, so that the hash of an erased key does not stay. */
 const LONGEST_PAUSE_MS = 10 * MINUTE;
 /** So a round ends before the log has grown by half. */
