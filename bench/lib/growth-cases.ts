@@ -1,7 +1,7 @@
 // What `growth` times. Each case is made twice, the second time ten times as large.
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Surehook } from '../../dist/index.js';
-import { inParallel } from '../lib/load.js';
+import { inParallel } from './load.js';
 
 /** The client and the library have the same methods. */
 export type Calls = Pick<Surehook, 'dlq' | 'endpoints' | 'events' | 'eventTypes' | 'maintenance' | 'tasks' | 'tenants'>;

@@ -11,12 +11,14 @@ import { createClient } from '../../dist/client/index.js';
 import { createSurehook } from '../../dist/index.js';
 import { launchChromium, usable } from '../../test/support/browser.js';
 import { type Server, startPostgres } from '../../test/support/servers.js';
+import { CASES, type Calls, type Case, type Job } from '../lib/growth-cases.js';
 import { cpuMicros, endedChildrenMicros, peakRssMb, rssMb } from '../lib/probes.js';
 import { choose, type Options, progress, scaled } from '../lib/suite.js';
 import { COMMAND, STORES } from '../lib/surehook.js';
 import { describeMachine, figure, printTable, type Row } from '../lib/table.js';
 import { POSTGRES_SETTINGS, startParts } from '../lib/target.js';
-import { CASES, type Calls, type Case, type Job } from './cases.js';
+
+export const description = "The features' jobs at two sizes, through the library, HTTP, the command and the pages";
 
 const INTERFACES = ['library', 'http', 'command', 'page'] as const;
 const BAD_INPUT = 2;
