@@ -155,7 +155,7 @@ export class Timeline {
     return new SimulatedTimer(() => this.schedule(ms, run, owner));
   }
 
-  /** The engine uses none of these. undici's timers do, and the stand-in chain. */
+  /** The engine uses none of these. The stand-in chain does. */
   private takeOverGlobals(): () => void {
     type Callback = (...values: unknown[]) => void;
     const { setTimeout, clearTimeout, setImmediate, clearImmediate } = globalThis;
