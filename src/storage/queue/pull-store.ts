@@ -105,6 +105,8 @@ export async function findStandings(tx: Transaction, keys: DeliveryKey[], lock?:
   if (keys.length === 0) return standings;
   const isPostgres = tx.dialect === 'postgres';
   const [all, one] = isPostgres ? ['json_agg', 'json_build_array'] : ['json_group_array', 'json_array'];
+  // From 3.54, SQLite takes the JSON that comes out of a subquery for a text.
+  const asJson = isPostgres ? '' : 'json';
   const follows = sql`case when line is null then 0 else coalesce((
     select 1 from ${table(tx, 'deliveries')} where endpoint = held.endpoint and line = held.line and place < held.place
     order by place limit 1), 0) end`;
@@ -112,7 +114,8 @@ export async function findStandings(tx: Transaction, keys: DeliveryKey[], lock?:
   const query = sql<{ found: string | null }>`
     select cast(${sql.raw(`${all}(${one}`)}(
       cast(event as text), cast(endpoint as text), state, attempt_count, attempts_before, line, ${follows}, reason,
-      (select ${sql.raw(one)}(type, length(data)) from ${table(tx, 'events')} where key = event))) as text) as found
+      ${sql.raw(asJson)}((select ${sql.raw(one)}(type, length(data)) from ${table(tx, 'events')} where key = event))
+      )) as text) as found
     from (select event, endpoint, state, attempt_count, attempts_before, line, place, reason
           from ${table(tx, 'deliveries')} where ${hasKeys(tx, keys)} ${sql.raw(locking)}) as held`;
   const { rows } = await query.execute(tx.db);
