@@ -17,6 +17,10 @@ function onSqlite(name: string, find: string, more: SimulatedPromise[] = []): Br
   return { patches: [...patches, { file: COMMIT_WRITER, find, replace: '{}' }], breaks: [...breaks, ...more] };
 }
 
+function once(file: string, find: string, replace: string, promise: SimulatedPromise): Breakage {
+  return { patches: [{ file, find, replace }], breaks: [promise] };
+}
+
 export const BREAKAGES: Record<string, Breakage> = {
   'answer-before-commit': OF_CHAOS['answer-before-commit'],
   'no-fencing': onSqlite('no-fencing', "throw new Refusal('fenced');", STANDS),
@@ -70,4 +74,42 @@ export const BREAKAGES: Record<string, Breakage> = {
     ],
     breaks: STANDS,
   },
+  // One for each check of progress that none of the above has to trip.
+  'no-shares': once(
+    'src/common/flow/sharing.ts',
+    'held === 0 || held + amount <= most',
+    'true',
+    "no tenant's load delays another's",
+  ),
+  'never-degraded': once(
+    'src/ops/health.ts',
+    "problems.length > 0 ? 'degraded' : 'ok'",
+    "'ok'",
+    'health is not ok while due work stands',
+  ),
+  'gaps-stay': once(
+    'src/features/soroban/reading/rescanner.ts',
+    'if (gaps !== source.gaps)',
+    'if (false)',
+    'a source catches up, and a rescan fills its gaps',
+  ),
+  'tasks-stand': once('src/runtime/tasks.ts', 'tasks.filter(({ key }) => !still.has(key))', '[]', 'every task ends'),
+  'four-days': once(
+    'src/delivery/lane/circuit.ts',
+    'LONGEST_OPEN_MS = 5 * DAY',
+    'LONGEST_OPEN_MS = 4 * DAY',
+    'five days down disable an endpoint, and no fewer',
+  ),
+  'lanes-stay': once(
+    'src/delivery/lanes.ts',
+    "if (lane.tenure !== 'abandoned') this.lanes.delete",
+    'if (false) this.lanes.delete',
+    'rows and memory return to their level',
+  ),
+  'changes-twice': once(
+    'src/api/operation.ts',
+    'call.idempotencyKey === undefined ? audited',
+    'true ? audited',
+    'a change that is asked for twice is made once',
+  ),
 };

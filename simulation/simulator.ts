@@ -42,7 +42,7 @@ export class Simulator {
     });
     const execArgv = ['--max-semi-space-size=64', ...process.execArgv.filter((flag) => flag.startsWith('--cpu-prof'))];
     const workers = Array.from({ length: processes }, () => fork(outfile, { execArgv }));
-    await Promise.all(workers.map(answerOf)).finally(() => rmSync(outfile));
+    await Promise.all(workers.map((worker) => answerOf(worker, 'as it started'))).finally(() => rmSync(outfile));
     return new Simulator(workers);
   }
 
@@ -55,7 +55,7 @@ export class Simulator {
       while (started < seeds.length && !isStopped) {
         const place = started++;
         worker.send({ seed: seeds[place], wantsStory });
-        early.set(place, (await answerOf(worker)) as Outcome);
+        early.set(place, (await answerOf(worker, `in seed ${seeds[place]}`)) as Outcome);
         for (; early.has(passed) && !isStopped; early.delete(passed++))
           isStopped = onOutcome(early.get(passed) as Outcome) === false;
       }
@@ -68,10 +68,10 @@ export class Simulator {
   }
 }
 
-async function answerOf(worker: ChildProcess): Promise<unknown> {
+async function answerOf(worker: ChildProcess, when: string): Promise<unknown> {
   const answered = new AbortController();
-  const ended = once(worker, 'exit', answered).then(([code]) =>
-    Promise.reject(new Error(`A worker ended with ${code}.`)),
+  const ended = once(worker, 'exit', answered).then(([code, signal]) =>
+    Promise.reject(new Error(`A worker ended with ${code ?? signal} ${when}.`)),
   );
   const [answer] = await Promise.race([once(worker, 'message', answered), ended]).finally(() => answered.abort());
   return answer;

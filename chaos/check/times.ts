@@ -16,15 +16,20 @@ function wasShown(time: number, steps: ClockStep[], from: number, to: number): b
   return errors.some((byMs) => time - byMs >= from - SLACK_MS && time - byMs <= to + SLACK_MS);
 }
 
+/** When all clocks are next right. Until then, a node that has believed a wrong time cannot learn better. */
+function endOfDisagreement({ to }: ClockStep, steps: ClockStep[]): number {
+  return steps.reduce((end, other) => (other.from <= end + LAG_MS ? Math.max(end, other.to) : end), to);
+}
+
 /** In a cluster, one wrong clock must not reach a signature. Two at once may, as may the database's at a node's start. */
 function stepsInSignatures({ clockSteps, faults }: History): ClockStep[] {
   const restarts = faults.filter(({ kind }) => /^(kill|terminate)/.test(kind));
   return clockSteps.flatMap((step) => {
     if (step.isAlone) return [step];
     const isDuring = ({ from, to }: { from: number; to: number }): boolean => overlaps(step, from, to + LAG_MS);
-    const others = clockSteps.filter((other) => other.clock !== step.clock && isDuring(other));
-    const isExcused = others.length > 0 || (step.clock === 'store' && restarts.some(isDuring));
-    return isExcused ? [{ ...step, to: Math.max(step.to, ...others.map(({ to }) => to)) }] : [];
+    const hasCompany = clockSteps.some((other) => other.clock !== step.clock && isDuring(other));
+    const isExcused = hasCompany || (step.clock === 'store' && restarts.some(isDuring));
+    return isExcused ? [{ ...step, to: endOfDisagreement(step, clockSteps) }] : [];
   });
 }
 

@@ -26,6 +26,7 @@ export interface FaultKind {
     | 'hints'
     | 'api'
     | 'leaver'
+    | 'greedy'
     | 'rpc'
     | 'any';
   /** The least and the most that it lasts. */
@@ -193,5 +194,7 @@ export const FAULTS: Record<string, FaultKind> = {
   'backfill':          { part: 'endpoint',    weight: [0.3, 0.3], ms: AT_ONCE,                           inflict: operators.backfill },
   'cancel':            { part: 'endpoint',    weight: [1, 1],     ms: AT_ONCE,                           inflict: (s) => operators.changeDelivery(s, 'cancel') },
   'resend':            { part: 'endpoint',    weight: [1, 1],     ms: AT_ONCE,                           inflict: (s) => operators.changeDelivery(s, 'resend') },
+  'limit-tenant':      { part: 'endpoint',    weight: [0.5, 0.5], ms: [200, 3000],                       inflict: operators.limitTenant },
+  'flood':             { part: 'greedy',      weight: [0.2, 0.2], ms: [1000, 8000],                      inflict: operators.flood },
   'erase':             { part: 'leaver',      weight: [0.7, 0.7], ms: [0, 3000],                         inflict: operators.erase },
 };

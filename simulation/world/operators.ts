@@ -42,6 +42,21 @@ export async function createAndDelete({ world, endpoint, dice, ms }: Task): Prom
   await world.endpoints.delete(added);
 }
 
+/** A greedy tenant has more requests hanging than a node with few descriptors can make. */
+export async function flood({ world, dice, ms }: Task): Promise<void> {
+  const greedy = await world.endpoints.create('greedy', { fields: { timeout_ms: 15_000 } });
+  greedy.receiver.outage = 'hang';
+  await new Publisher(world, greedy.name, 'greedy').insist(dice.between(20, 60), undefined, false);
+  await world.time.sleep(ms);
+  await world.endpoints.delete(greedy);
+}
+
+export async function limitTenant({ world: { api, time }, endpoint, dice, ms }: Task): Promise<void> {
+  await api.must('tenants.put', { id: endpoint.tenant, input: { rate_limit: dice.pick([2, 10]) } });
+  await time.sleep(ms);
+  await api.must('tenants.put', { id: endpoint.tenant, input: { rate_limit: null } });
+}
+
 async function intervene(
   { world, endpoint }: Task,
   what: Pick<Intervention, 'kind' | 'eventId'>,
