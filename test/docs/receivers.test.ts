@@ -3,7 +3,7 @@ import { join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import { expect, onTestFinished, test } from 'vitest';
 import { startNode, temporaryFolder } from '../support/node.js';
-import { installPythonPackages } from '../support/python-packages.js';
+import { installPythonPackages } from '../support/servers/python-packages.js';
 import { freePort, isInstalled, launch } from '../support/servers.js';
 
 const run = promisify(execFile);

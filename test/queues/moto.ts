@@ -4,9 +4,9 @@ import { text } from 'node:stream/consumers';
 import { afterAll, beforeAll } from 'vitest';
 import { AwsSigner } from '../../src/destinations/cloud/aws.js';
 import type { Json } from '../support/api.js';
-import { installPythonPackages } from '../support/python-packages.js';
 import { type Launched, launch } from '../support/servers/launch.js';
 import { isInstalled } from '../support/servers/programs.js';
+import { installPythonPackages } from '../support/servers/python-packages.js';
 
 export type AwsService = 'sqs' | 'kinesis' | 's3';
 

@@ -3,8 +3,8 @@ import { promisify } from 'node:util';
 import { MessageStatus, messageInRaw, Webhook } from 'svix';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { STORES, startNode } from '../support/node.js';
-import { installPythonPackages } from '../support/python-packages.js';
 import { type Received, startReceiver } from '../support/receiver.js';
+import { installPythonPackages } from '../support/servers/python-packages.js';
 import { isInstalled } from '../support/servers.js';
 import { ONE_TRY, sdkFor } from './support.js';
 
