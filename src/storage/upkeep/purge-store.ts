@@ -3,7 +3,6 @@
 import { type Expression, type SqlBool, sql } from 'kysely';
 import { firstKeyAt, type Key } from '../../common/keys.js';
 import { MIB } from '../../common/limits.js';
-import { deleteAttemptsOf, deleteEvents } from '../search/event-store.js';
 import type { Database, Dialect, Session, Transaction } from '../sql/database.js';
 import { inIndexOrder, isStateByEndpoint, oldestFirstByIndex } from '../sql/indexes.js';
 import { deleteAmong, isAmong, selectAmong } from '../sql/query-builder.js';
@@ -127,9 +126,13 @@ export function purgeWindow(tx: Transaction, range: OpenRange): Promise<WindowCo
     if (found.finished.length === 0) return found;
     // SQLite has no other writer.
     const finished = tx.dialect === 'sqlite' ? found.finished : await lockFinished(tx, range, found.finished);
-    await deleteAttemptsOf(tx, finished);
-    await deleteAmong(tx, 'deliveries', 'event', finished);
-    await deleteEvents(tx, finished);
+    // So a window that has finished whole can go as a range, which is quicker than by its keys.
+    const isWhole = tx.dialect === 'sqlite' && range.tenant === undefined && found.kept === 0;
+    const isRemoved = (column: string): Expression<SqlBool> =>
+      isWhole ? sql`${sql.ref(column)} between ${finished[0]} and ${found.reached}` : isAmong(tx, column, finished);
+    for (const table of ['attempts', 'deliveries'] as const)
+      await tx.db.deleteFrom(table).where(isRemoved('event')).execute();
+    await tx.db.deleteFrom('events').where(isRemoved('key')).execute();
     return { ...found, finished };
   });
 }
