@@ -9,6 +9,8 @@ const TABLES = "select name from sqlite_schema where type = 'table' and name lik
 const OWNED = 'select 1 from surehook_lanes where node is not null';
 const ROUNDS = 8;
 const tenantsOf = ({ endpoints }: World): number => new Set(endpoints.all.map(({ tenant }) => tenant)).size;
+const limitedOf = ({ recording }: World): number =>
+  new Set(recording.faults.filter(({ kind }) => kind === 'limit-tenant').map(({ target }) => target)).size;
 /** How many rows may stay for good, of the tables that are not to be empty. */
 const KEPT: Record<string, (world: World) => number> = {
   surehook_migrations: () => Infinity,
@@ -17,7 +19,9 @@ const KEPT: Record<string, (world: World) => number> = {
   surehook_meta: () => Infinity,
   // The last deleted endpoint of each tenant stays, so that a node with an old copy of the endpoints learns of it.
   ...{ surehook_endpoints: tenantsOf, surehook_lanes: tenantsOf, surehook_credentials: tenantsOf },
-  surehook_tenant_totals: tenantsOf,
+  // A tenant that an operator has described stays until it is erased.
+  surehook_tenants: limitedOf,
+  surehook_tenant_totals: (world) => tenantsOf(world) + limitedOf(world),
   // The total, and what was counted last: a new roll-up is what removes the old ones.
   surehook_rollups: () => 24,
   // What has been read of a chain is never forgotten.
