@@ -212,7 +212,7 @@ export const CASES: Record<string, Case> = {
     };
   }),
   'ask-twice': {
-    size: [100, 'calls'],
+    size: [30, 'calls'],
     prepare: async (_, size) => (name) => ({
       async call(api) {
         for (let n = 0; n < 2 * size; n++)
