@@ -77,6 +77,8 @@ async function live(world: World, findings: Findings, drawn: string[]): Promise<
   }
   if (findings.breaches.size > 0) return undefined;
   const history = { ...world.recording, ending: await readEnding(calm) };
+  // The checker cannot judge the deliveries of a twin, which nobody has recorded.
+  if (findings.breaches.size > 0) return history;
   for (const { promise, breaches } of check(history)) if (breaches.length > 0) findings.add(promise, breaches[0]);
   if (findings.breaches.size === 0 && drawn.includes('returnToLevel')) await returnToLevel(calm, memory);
   return history;

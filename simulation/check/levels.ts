@@ -6,7 +6,9 @@ import type { World } from '../world/world.js';
 import type { Calm } from './calm.js';
 
 const TABLES = "select name from sqlite_schema where type = 'table' and name like 'surehook%' order by name";
-const OWNED = 'select 1 from surehook_lanes where node is not null';
+/** Also a lane that is on its way from one node to another. */
+const OWNED = `select 1 from surehook_lanes where node is not null or due_at is not null
+  union all select 1 from surehook_wakeups`;
 const ROUNDS = 8;
 const tenantsOf = ({ endpoints }: World): number => new Set(endpoints.all.map(({ tenant }) => tenant)).size;
 const limitedOf = ({ recording }: World): number =>
