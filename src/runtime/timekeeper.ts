@@ -115,6 +115,8 @@ export class Timekeeper implements Job {
     const { byMs, noticedAt, after } = step;
     const now = await this.storeTime(tx);
     if (await this.mayOldTimesCome(tx, step, now)) return { done: 0, next: step, isWaiting: true };
+    // The clock may have gone forward again, and what is spared for that must be moved if it comes back once more.
+    if (now >= noticedAt + LEAST_STEP_MS) await store.raiseClockMark(tx, now);
     const retries = await store.nextRetries(tx, after, RETRIES_PER_STEP);
     const isSetSince = ({ attempted_at, due_at }: store.Retry): boolean => {
       if (attempted_at === null || attempted_at < noticedAt - NOTICED_WITHIN_MS || attempted_at > now) return false;

@@ -6,6 +6,7 @@ import { Timekeeper } from '../../../src/runtime/timekeeper.js';
 import { deleteMeta, readMeta } from '../../../src/storage/meta-store.js';
 import { hastenRetries } from '../../../src/storage/queue/queue-store.js';
 import type { Session } from '../../../src/storage/sql/database.js';
+import { insertTask } from '../../../src/storage/task-store.js';
 import { CLOCK_MARK } from '../../../src/storage/upkeep/clock-store.js';
 import { isFoldDue } from '../../../src/storage/upkeep/tally-store.js';
 import { movableClock, STORES, startNode, type TestNode } from '../../support/node.js';
@@ -216,6 +217,19 @@ test.each(['dlq/replay', 'dlq/discard', 'backfill'])(
     expect(answer.count).toBe(1);
   },
 );
+
+test('a step back that is dealt with only after the clock went forward again marks that time', async () => {
+  const clock = movableClock();
+  const node = await startNode('sqlite', {}, { clock });
+  const { supervisor, database, keys, hints } = node.engine.services.platform;
+  await supervisor.stop('clock');
+  const step = { byMs: HOUR, noticedAt: clock.now(), after: { event: FIRST_KEY, endpoint: FIRST_KEY } };
+  clock.advance(HOUR);
+  const task = { key: keys.next(), kind: 'clock_step', tenant: null, total: null, done: 0, finished_at: null };
+  await database.transaction((tx) => insertTask(tx, { ...task, progress: JSON.stringify(step) }));
+  hints.announce('tasks');
+  await expect.poll(() => readMeta(database, CLOCK_MARK).then(Number)).toBeGreaterThan(Date.now() + HOUR / 2);
+});
 
 test('a retry that is not stored yet goes back with the clock', () => {
   const clock = movableClock();
