@@ -225,7 +225,8 @@ export class Exchange implements SocketHandler {
       location: location && Buffer.from(location, 'latin1').toString(),
       retryAfter: isRefusal ? reply.header('retry-after') : null,
     };
-    // A request can end within `send`, whose caller expects the answer later.
-    process.nextTick(this.done, answer, this.request);
+    // A request can fail within `send`, whose caller expects the answer later.
+    if (failure) process.nextTick(this.done, answer, this.request);
+    else this.done(answer, this.request as never);
   }
 }
