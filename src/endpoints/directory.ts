@@ -1,4 +1,5 @@
 import { LRUCache } from 'lru-cache';
+import { type AttributesJson, channelsOf } from '../common/attributes.js';
 import type { Clock } from '../common/clock.js';
 import { Limiter } from '../common/flow/queues.js';
 import type { Key } from '../common/keys.js';
@@ -13,13 +14,55 @@ const CACHED_BYTES = 64 * MIB;
 const CHANGES_PER_READ = 1000;
 const BYTES_WHEN_EMPTY = 500;
 
-/** One tenant's endpoints, found by the event types that they subscribe to. */
+interface Index {
+  /** The endpoints that name no channel, by their patterns. */
+  plain: Map<string, Endpoint[]>;
+  /** The others, in two ways. A place for each pair of pattern and channel could take ten times the memory. */
+  byPattern: Map<string, Set<Endpoint>>;
+  byChannel: Map<string, Set<Endpoint>>;
+}
+
+function indexOf(endpoints: Iterable<Endpoint>): Index {
+  const { plain, byPattern, byChannel }: Index = { plain: new Map(), byPattern: new Map(), byChannel: new Map() };
+  const add = (sets: Map<string, Set<Endpoint>>, names: string[], endpoint: Endpoint): void => {
+    for (const name of names) sets.set(name, (sets.get(name) ?? new Set<Endpoint>()).add(endpoint));
+  };
+  for (const endpoint of endpoints) {
+    // For all that this node can tell, one that it cannot route for wants every event.
+    const { event_types, channels } = endpoint.isRoutable ? endpoint.settings : { event_types: ['*'], channels: null };
+    if (channels) {
+      add(byPattern, event_types, endpoint);
+      add(byChannel, channels, endpoint);
+    } else {
+      for (const pattern of new Set(event_types))
+        if (!plain.get(pattern)?.push(endpoint)) plain.set(pattern, [endpoint]);
+    }
+  }
+  return { plain, byPattern, byChannel };
+}
+
+function setsAt(sets: Map<string, Set<Endpoint>>, names: string[]): Set<Endpoint>[] {
+  return names.flatMap((name) => sets.get(name) ?? []);
+}
+
+function union(sets: Set<Endpoint>[]): Endpoint[] {
+  return [...new Set(sets.flatMap((set) => [...set]))];
+}
+
+/** The endpoints that are in a set of each side. It looks through the smaller side. */
+function intersection(one: Set<Endpoint>[], other: Set<Endpoint>[]): Endpoint[] {
+  const count = (sets: Set<Endpoint>[]): number => sets.reduce((sum, set) => sum + set.size, 0);
+  const [smaller, larger] = count(one) < count(other) ? [one, other] : [other, one];
+  return union(smaller).filter((endpoint) => larger.some((set) => set.has(endpoint)));
+}
+
+/** One tenant's endpoints, found by the event types and channels that they subscribe to. */
 export class Subscribers {
   /** About how much memory it takes. */
   bytes = BYTES_WHEN_EMPTY;
   private readonly endpoints = new Map<Key, Endpoint>();
   /** Built on the first event after a change. */
-  private byPattern: Map<string, Endpoint[]> | undefined;
+  private index: Index | undefined;
 
   get(key: Key): Endpoint | undefined {
     return this.endpoints.get(key);
@@ -30,27 +73,24 @@ export class Subscribers {
     this.bytes += (isDeleted ? 0 : endpoint.bytes) - (this.endpoints.get(endpoint.key)?.bytes ?? 0);
     if (isDeleted) this.endpoints.delete(endpoint.key);
     else this.endpoints.set(endpoint.key, endpoint);
-    this.byPattern = undefined;
+    this.index = undefined;
   }
 
-  to(type: string): readonly Endpoint[] {
-    this.byPattern ??= this.index();
-    const everything = this.byPattern.get('*');
-    if (everything && this.byPattern.size === 1) return everything;
-    return [...new Set(patternsMatching(type).flatMap((pattern) => this.byPattern?.get(pattern) ?? []))];
+  /** Those that get this event, unless a filter keeps it from them. */
+  to({ type, attributes }: { type: string; attributes?: AttributesJson }): readonly Endpoint[] {
+    this.index ??= indexOf(this.endpoints.values());
+    const { plain, byPattern, byChannel } = this.index;
+    const everything = plain.size === 1 ? plain.get('*') : undefined;
+    const found = everything ?? [...new Set(patternsMatching(type).flatMap((pattern) => plain.get(pattern) ?? []))];
+    const channels = byChannel.size > 0 && channelsOf(attributes);
+    if (!channels) return found;
+    return found.concat(intersection(setsAt(byPattern, patternsMatching(type)), setsAt(byChannel, channels)));
   }
 
-  private index(): Map<string, Endpoint[]> {
-    const byPattern = new Map<string, Endpoint[]>();
-    for (const endpoint of this.endpoints.values()) {
-      // For all that this node can tell, one that it cannot route for wants every event.
-      for (const pattern of new Set(endpoint.isRoutable ? endpoint.settings.event_types : ['*'])) {
-        const listed = byPattern.get(pattern);
-        if (listed) listed.push(endpoint);
-        else byPattern.set(pattern, [endpoint]);
-      }
-    }
-    return byPattern;
+  /** Those that may get an event of this type, on any channel. */
+  toType(type: string): Endpoint[] {
+    this.index ??= indexOf(this.endpoints.values());
+    return this.to({ type }).concat(union(setsAt(this.index.byPattern, patternsMatching(type))));
   }
 }
 

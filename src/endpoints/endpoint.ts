@@ -11,6 +11,7 @@ import { compileFilter, type Filter, PayloadReader } from './filter.js';
 // From heap measurements. Settings are held both as text and parsed, and a filter is compiled besides.
 const BYTES_PER_CHARACTER = 4;
 const BYTES_PER_PATTERN = 100;
+const BYTES_PER_SET = 250;
 const BYTES_PER_CONDITION = 400;
 const BYTES_PER_VALUE = 16;
 
@@ -120,14 +121,17 @@ export class Endpoint {
 
   /** About how much memory it takes, with its places in `Subscribers`. */
   get bytes(): number {
-    const { event_types, filter } = this.settings;
+    const { event_types, channels, filter } = this.settings;
     const values = (filter ?? []).reduce((sum, { value }) => sum + (Array.isArray(value) ? value.length : 1), 0);
     const texts =
       BYTES_PER_CHARACTER * this.row.settings.length +
       (this.row.secrets?.length ?? 0) +
       (this.row.metadata?.length ?? 0);
     const compiled = BYTES_PER_CONDITION * (filter?.length ?? 0) + BYTES_PER_VALUE * values;
-    return texts + BYTES_PER_PATTERN * event_types.length + compiled;
+    const places = channels
+      ? BYTES_PER_SET * (event_types.length + channels.length)
+      : BYTES_PER_PATTERN * event_types.length;
+    return texts + places + compiled;
   }
 
   /** A 503, since another node may be able to do what was asked. */
@@ -141,7 +145,7 @@ export class Endpoint {
     if (!this.isServable) throw this.refusal();
   }
 
-  listensTo(channels: readonly string[] | null): boolean {
+  private listensTo(channels: readonly string[] | null): boolean {
     return this.settings.channels?.some((channel) => channels?.includes(channel)) ?? true;
   }
 

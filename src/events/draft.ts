@@ -1,4 +1,4 @@
-import { channelSetOf, channelsOf, checksumOf, deletionOf, soleEndpointOf } from '../common/attributes.js';
+import { channelSetOf, checksumOf, deletionOf, soleEndpointOf } from '../common/attributes.js';
 import { DAY } from '../common/clock.js';
 import { fieldError, type SurehookError } from '../common/errors.js';
 import type { Key } from '../common/keys.js';
@@ -142,15 +142,10 @@ export class Draft {
     const sole = soleEndpointOf(event.attributes);
     if (sole) return [this.routes.byTenant.get(event.tenant)?.get(sole) ?? []].flat();
     let reader: PayloadReader | undefined;
-    let channels: string[] | undefined;
     const targets: Endpoint[] = [];
-    for (const endpoint of this.routes.byTenant.get(event.tenant)?.to(event.type) ?? []) {
+    for (const endpoint of this.routes.byTenant.get(event.tenant)?.to(event) ?? []) {
       if ((endpoint.row.disabled_at ?? Infinity) < this.disabledBefore) continue;
       if (!endpoint.isRoutable) return endpoint.refusal();
-      if (endpoint.settings.channels) {
-        channels ??= channelsOf(event.attributes) ?? [];
-        if (!endpoint.listensTo(channels)) continue;
-      }
       let isAdmitted = !endpoint.filter || this.verdicts.recall(event, endpoint);
       if (isAdmitted === undefined) {
         if (!this.hasTimeToFilter()) return 'unrouted';

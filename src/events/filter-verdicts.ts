@@ -40,7 +40,7 @@ export class FilterVerdicts {
     for (const event of events) {
       const reader = new PayloadReader(event.data);
       const verdicts: Verdicts = { version: 0, admitted: new Set() };
-      for (const endpoint of byTenant.get(event.tenant)?.to(event.type) ?? []) {
+      for (const endpoint of byTenant.get(event.tenant)?.to(event) ?? []) {
         if (!endpoint.filter) continue;
         if (this.clock.monotonic() > sliceEndsAt) {
           await nextSlice();

@@ -1,6 +1,9 @@
 import { randomBytes } from 'node:crypto';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
+import { withChannels } from '../../src/common/attributes.js';
+import { Subscribers } from '../../src/endpoints/directory.js';
+import { Endpoint } from '../../src/endpoints/endpoint.js';
 import { finished, LONG_AGO } from '../access/support.js';
 import { commandFor, fileWith } from '../cli/support.js';
 import { startLibrary } from '../library/support.js';
@@ -9,6 +12,22 @@ import { STORES, startNode } from '../support/node.js';
 import { startReceiver } from '../support/receiver.js';
 
 const NAMES = ['a', 'A', 'b c', 'é"\\', '%'];
+
+test('routing meets each endpoint that subscribes to an event once, and no other', () => {
+  const event_types = fc.subarray(['*', 'a', 'a.*', 'a.b', 'c'], { minLength: 1, maxLength: 2 });
+  const channels = fc.option(fc.array(fc.constantFrom(...NAMES), { minLength: 1, maxLength: 3 }), { freq: 3 });
+  const types = fc.constantFrom('a', 'a.b', 'a.c', 'c', 'd');
+  const property = fc.property(fc.array(fc.record({ event_types, channels })), types, channels, (all, type, on) => {
+    const rows = all.map((settings, n) => ({ key: `${n}`, status: 'active', settings: JSON.stringify(settings) }));
+    const [endpoints, subscribers] = [rows.map((row) => new Endpoint(row as never)), new Subscribers()];
+    for (const endpoint of endpoints) subscribers.apply(endpoint);
+    const keysOf = (found: readonly Endpoint[]) => found.map(({ key }) => key).sort();
+    const wanting = (attributes?: string) => keysOf(endpoints.filter((one) => one.subscribesTo({ type, attributes })));
+    expect(keysOf(subscribers.to({ type, attributes: withChannels(on) }))).toEqual(wanting(withChannels(on)));
+    expect(keysOf(subscribers.toType(type))).toEqual(wanting(withChannels(NAMES)));
+  });
+  fc.assert(property, { seed: 17, numRuns: 300 });
+});
 
 describe.each(STORES)('channels on %s', (store) => {
   test('publishing, a backfill and the list agree on who has which', async () => {

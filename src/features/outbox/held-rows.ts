@@ -55,7 +55,7 @@ export class HeldRows {
     const { byTenant } = await directory.routesOf(new Set(held.map((row) => row.tenant)));
     return held.map(({ tenant, type, idempotency_key, ordering_key }) => {
       // If the holder rolls back, the row is published after all, and must not have been overtaken.
-      const isOrdered = (byTenant.get(tenant)?.to(type) ?? []).some((endpoint) => endpoint.settings.ordered);
+      const isOrdered = (byTenant.get(tenant)?.toType(type) ?? []).some((endpoint) => endpoint.settings.ordered);
       return { tenant, type, idempotency_key, ordering_key, isOrdered };
     });
   }
