@@ -136,6 +136,7 @@ export class Catalogue {
         await this.write(tx, [given]);
         return (await this.find(type, tx)) as Description;
       }),
+      type,
     );
   }
 
@@ -169,7 +170,7 @@ export class Catalogue {
       if (await store.deleteDescribed(tx, type)) return;
       if (!this.own.has(type)) throw notFound('event type');
       throw conflict('built_in_event_type', 'Surehook itself publishes this type, so its description stays.');
-    });
+    }, type);
   }
 
   /** Describes the webhooks of an OpenAPI document, in JSON or YAML. All or nothing. */
@@ -205,10 +206,11 @@ export class Catalogue {
     return this.rules.refresh().catch(() => undefined);
   }
 
-  private async change<T>(work: (tx: Transaction) => Promise<T>): Promise<T> {
+  /** If it is about one type only, nodes read only that one again. */
+  private async change<T>(work: (tx: Transaction) => Promise<T>, onlyType: string | null = null): Promise<T> {
     const { database, keys, hints } = this.core.platform;
     const result = await database.transaction(async (tx) => {
-      await store.writeCatalogueVersion(tx, keys.next());
+      await store.writeCatalogueVersion(tx, keys.next(), onlyType);
       return work(tx);
     });
     hints.announce('catalogue');

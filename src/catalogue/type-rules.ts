@@ -4,7 +4,7 @@ import { type FieldProblem, fieldsError, type Problem, problem } from '../common
 import { Limiter } from '../common/flow/queues.js';
 import { patternsMatching } from '../endpoints/endpoint.js';
 import type { Platform } from '../runtime/platform.js';
-import { listRules, readCatalogueVersion, type TypeRule } from '../storage/catalogue-store.js';
+import { listRules, readCatalogueVersion, type TypeRule, typesChangedSince } from '../storage/catalogue-store.js';
 import type { OwnTypes } from './own-types.js';
 import { isHiddenFrom } from './type-attributes.js';
 
@@ -15,7 +15,9 @@ export class TypeRules {
   /** Differs after every change. */
   version: string | undefined;
   private readonly isStrict: boolean;
-  private rules = new Map<string, TypeRule>();
+  private readonly rules = new Map<string, TypeRule>();
+  /** Every pattern that takes in an allowed type. Made when a subscription first needs it. */
+  private patterns: Set<string> | undefined;
   /** The nearest name is found by comparing all, and a wrong type usually comes many times. */
   private readonly refusals = new LRUCache<string, Problem>({
     max: 200,
@@ -44,9 +46,12 @@ export class TypeRules {
       const { control } = this.platform.database;
       const version = await readCatalogueVersion(control);
       if (version === this.version) return;
-      const rules = await listRules(control, this.isStrict ? 'all' : 'validated');
-      this.rules = new Map(rules.map((rule) => [rule.type, rule]));
+      const changed = await typesChangedSince(control, this.version);
+      const rules = await listRules(control, this.isStrict ? 'all' : 'validated', changed);
+      for (const type of changed ?? this.rules.keys()) this.rules.delete(type);
+      for (const rule of rules) this.rules.set(rule.type, rule);
       this.version = version;
+      this.patterns = undefined;
       this.refusals.clear();
       this.onChange();
     };
@@ -82,12 +87,17 @@ export class TypeRules {
   /** For strict types. Throws a 400 if an endpoint may not subscribe to one of these. Those it `had` may stay. */
   async checkSubscription(patterns: string[], had: string[]): Promise<void> {
     await this.refresh();
-    const types = this.allowedTypes();
-    const allowed = new Set([...had, ...types.flatMap(patternsMatching)]);
-    const wrong = [...patterns.entries()].filter(([, pattern]) => !allowed.has(pattern) && !this.allows(pattern));
+    const isAllowed = (pattern: string): boolean => {
+      if (this.allows(pattern) || had.includes(pattern)) return true;
+      this.patterns ??= new Set(this.allowedTypes().flatMap(patternsMatching));
+      return this.patterns.has(pattern);
+    };
+    const wrong = [...patterns.entries()].filter(([, pattern]) => !isAllowed(pattern));
     if (wrong.length === 0) return;
     // A customer may read the answer.
-    const shown = types.filter((type) => !isHiddenFrom({ role: 'portal' }, this.rules.get(type) ?? { type }));
+    const shown = this.allowedTypes().filter(
+      (type) => !isHiddenFrom({ role: 'portal' }, this.rules.get(type) ?? { type }),
+    );
     const prefixes = [...new Set(shown.flatMap(patternsMatching))].filter((pattern) => /.\*$/.test(pattern));
     const details = wrong.slice(0, MOST_PROBLEMS).map(
       ([index, pattern]): FieldProblem => ({

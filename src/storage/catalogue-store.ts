@@ -10,6 +10,8 @@ export type TypeSummary = Omit<DescribedTypeRow, 'schema' | 'examples'>;
 export type TypeRule = Pick<DescribedTypeRow, 'type' | 'digest' | 'validate' | 'archived' | 'attributes'>;
 
 const VERSION = 'catalogue_version';
+const CHANGES = 'catalogue_changes';
+const CHANGES_KEPT = 50;
 const ROWS_PER_STATEMENT = 200;
 const FIXED_COLUMNS = ['type', 'created_at'] as const;
 const SUMMARY_COLUMNS = [
@@ -22,9 +24,26 @@ export function readCatalogueVersion(session: Session): Promise<string | undefin
   return readMeta(session, VERSION);
 }
 
-/** Also makes changes take turns. */
-export function writeCatalogueVersion(tx: Transaction, version: string): Promise<void> {
-  return writeMeta(tx, VERSION, version);
+/** The version that a change made, and its type if it had only one. */
+type Change = [version: string, type: string | null];
+
+async function readLastChanges(session: Session): Promise<Change[]> {
+  return JSON.parse((await readMeta(session, CHANGES)) ?? '[]');
+}
+
+/** Also makes changes take turns. Give `type` if no other will change. */
+export async function writeCatalogueVersion(tx: Transaction, version: string, type: string | null): Promise<void> {
+  await writeMeta(tx, VERSION, version);
+  const changes: Change[] = [...(await readLastChanges(tx)), [version, type]];
+  await writeMeta(tx, CHANGES, JSON.stringify(changes.slice(-CHANGES_KEPT)));
+}
+
+/** Nothing if any type may have changed. */
+export async function typesChangedSince(session: Session, version: string | undefined): Promise<string[] | undefined> {
+  const changes = await readLastChanges(session);
+  const known = changes.findIndex(([made]) => made === version);
+  const types = changes.slice(known + 1).map(([, type]) => type);
+  return known >= 0 && types.every((type) => type !== null) ? types : undefined;
 }
 
 interface TypeChoice {
@@ -64,8 +83,10 @@ export async function findDescribed({ db }: Session, types: string[]): Promise<D
   return db.selectFrom('described_types').selectAll().where('type', 'in', types).orderBy('type').execute();
 }
 
-export function listRules({ db }: Session, which: 'all' | 'validated'): Promise<TypeRule[]> {
-  const rules = db.selectFrom('described_types').select(['type', 'digest', 'validate', 'archived', 'attributes']);
+export async function listRules({ db }: Session, which: 'all' | 'validated', among?: string[]): Promise<TypeRule[]> {
+  if (among?.length === 0) return [];
+  let rules = db.selectFrom('described_types').select(['type', 'digest', 'validate', 'archived', 'attributes']);
+  if (among) rules = rules.where('type', 'in', among);
   return (which === 'all' ? rules : rules.where('validate', '=', 1)).execute();
 }
 

@@ -1,4 +1,6 @@
 import { describe, expect, test } from 'vitest';
+import { TypeRules } from '../../src/catalogue/type-rules.js';
+import { readCatalogueVersion, typesChangedSince } from '../../src/storage/catalogue-store.js';
 import { portalFor } from '../access/support.js';
 import { commandFor, fileWith } from '../cli/support.js';
 import { collect, startLibrary } from '../library/support.js';
@@ -78,6 +80,33 @@ describe.each(STORES)('on %s', (store) => {
     const change = (...event_types: string[]) => refusalOf(node, `/webhooks/endpoints/${id}`, { event_types }, 'PATCH');
     expect(await change('invoice.void', type)).toBeUndefined();
     expect(await change('invoice.payd')).toMatch(/^400 event_types.0: .* The nearest is "invoice.paid"/);
+    await node.delete(`/event-types/${type}`);
+    expect(await subscribe('invoice.*')).toMatch(/^400 event_types.0: .* matches no/);
+  });
+
+  test('a node reads only the types that have changed, or all if it cannot tell which', async () => {
+    const node = await startNode(store, { strictEventTypes: true });
+    const { platform, catalogue } = node.engine.services;
+    const lagging = new TypeRules(platform, catalogue.own, () => undefined);
+    const put = (name: string, archived = false) => node.put(`/event-types/${name}`, { description: '', archived });
+    async function catchUp() {
+      const changed = await typesChangedSince(platform.database, lagging.version);
+      await lagging.refresh();
+      expect(lagging.version).toBe(await readCatalogueVersion(platform.database));
+      return { changed, allowed: [...'abcde'].filter((name) => lagging.allows(name)).join('') };
+    }
+    for (const name of 'abc') await put(name);
+    expect(await catchUp()).toEqual({ changed: undefined, allowed: 'abc' });
+    await put('a', true);
+    await node.delete('/event-types/b');
+    await put('d');
+    expect(await catchUp()).toEqual({ changed: ['a', 'b', 'd'], allowed: 'cd' });
+    await node.post('/event-types/import', { openapi: '3.1.0', webhooks: { e: { post: { summary: 'E' } } } });
+    await put('a');
+    expect(await catchUp()).toEqual({ changed: undefined, allowed: 'acde' });
+    await node.delete('/event-types/c');
+    for (let n = 0; n < 50; n++) await put('b');
+    expect(await catchUp()).toEqual({ changed: undefined, allowed: 'abde' });
   });
 });
 
