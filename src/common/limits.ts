@@ -11,6 +11,8 @@ export const MAX_DELIVERIES_PER_PUBLISH = 200_000;
 export const MAX_NAME_LENGTH = 255;
 /** Of an event or an endpoint. */
 export const MAX_CHANNELS = 10;
+/** Of the types and prefixes that one endpoint subscribes to. */
+export const MAX_SUBSCRIPTIONS = 500;
 /** Of an OpenAPI document that is imported. */
 export const MAX_DOCUMENT_BYTES = 32 * MIB;
 /** Of a request that is not a publish. */

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { DAY, HOUR, SECOND } from '../common/clock.js';
 import { type Problem, problem } from '../common/errors.js';
-import { MAX_BATCH_EVENTS, MAX_CHANNELS } from '../common/limits.js';
+import { MAX_BATCH_EVENTS, MAX_CHANNELS, MAX_SUBSCRIPTIONS } from '../common/limits.js';
 import { metadataSchema } from '../common/metadata.js';
 import { eventTypeProblem } from '../common/names.js';
 import { checkedString, nameSchema, timeInput } from '../common/validation.js';
@@ -44,7 +44,7 @@ const batchSchema = z
 const settingsShape = {
   destination: destinationSchema.nullable().describe('In place of `url`. Its type cannot be changed.'),
   description: z.string().max(1000).nullable(),
-  event_types: z.array(checkedString(typePatternProblem)).min(1).max(500),
+  event_types: z.array(checkedString(typePatternProblem)).min(1).max(MAX_SUBSCRIPTIONS),
   channels: z
     .array(nameSchema)
     .min(1)

@@ -1,5 +1,6 @@
 import { type ReactNode, useState } from 'react';
 import { useTranslation } from 'react-i18next';
+import { MAX_SUBSCRIPTIONS } from '../../../src/common/limits.js';
 import { DEFAULT_TENANT } from '../../../src/common/names.js';
 import type { ListedEventType } from '../api/types.js';
 import { useSession } from '../app/session.js';
@@ -11,6 +12,8 @@ import { covers, MOST_OFFERED, summaryOf, useOffered } from './catalogue.js';
 
 /** More than this are searched, and folded into their groups. */
 const FEW = 12;
+/** Every key and click draws them all again. */
+const ROWS_AT_A_TIME = 100;
 
 interface Choosing {
   chosen: string[];
@@ -25,6 +28,21 @@ function groupsOf(types: ListedEventType[]): [string, ListedEventType[]][] {
     if (!groups.get(prefix)?.push(listed)) groups.set(prefix, [listed]);
   }
   return [...groups];
+}
+
+function Rows<Item>({ items, row }: { items: Item[]; row(item: Item): ReactNode }): ReactNode {
+  const { t } = useTranslation();
+  const [count, setCount] = useState(ROWS_AT_A_TIME);
+  return (
+    <>
+      {items.slice(0, count).map(row)}
+      {items.length > count && (
+        <div>
+          <Button onClick={() => setCount(count + ROWS_AT_A_TIME)}>{t('payload.showMore')}</Button>
+        </div>
+      )}
+    </>
+  );
 }
 
 function Choice({ listed, chosen, toggle }: Choosing & { listed: ListedEventType }): ReactNode {
@@ -62,9 +80,7 @@ function Group({ prefix, types, ...choosing }: Choosing & { prefix: string; type
       </button>
       {isOpen && (
         <div className="stack">
-          {members.map((listed) => (
-            <Choice key={listed.type} listed={listed} {...choosing} />
-          ))}
+          <Rows items={members} row={(listed) => <Choice key={listed.type} listed={listed} {...choosing} />} />
         </div>
       )}
     </div>
@@ -81,7 +97,9 @@ function Choices({ types, ...choosing }: Choosing & { types: ListedEventType[] }
   const choice = (listed: ListedEventType): ReactNode => <Choice key={listed.type} listed={listed} {...choosing} />;
   const group = ([prefix, members]: [string, ListedEventType[]]): ReactNode =>
     members.length > 1 ? <Group key={prefix} prefix={prefix} types={members} {...choosing} /> : members.map(choice);
-  const unchosen = found.map(({ type }) => type).filter((type) => !choosing.chosen.some((one) => covers(one, type)));
+  const isSearching = search.trim() !== '';
+  const isUnchosen = (type: string): boolean => !choosing.chosen.some((one) => covers(one, type));
+  const unchosen = isSearching ? found.map(({ type }) => type).filter(isUnchosen) : [];
   if (types.length === 0) return null;
   return (
     <>
@@ -97,10 +115,14 @@ function Choices({ types, ...choosing }: Choosing & { types: ListedEventType[] }
         />
       )}
       <div className="choices">
-        {types.length <= FEW || search.trim() ? found.map(choice) : groupsOf(found).map(group)}
+        {types.length <= FEW || isSearching ? (
+          <Rows key={search} items={found} row={choice} />
+        ) : (
+          <Rows items={groupsOf(found)} row={group} />
+        )}
         {found.length === 0 && <p className="muted">{t('common.noMatch')}</p>}
       </div>
-      {search.trim() && unchosen.length > 1 && (
+      {unchosen.length > 1 && choosing.chosen.length + unchosen.length <= MAX_SUBSCRIPTIONS && (
         <div>
           <Button onClick={() => choosing.toggle(...unchosen)}>
             {t('picker.chooseFound', { count: unchosen.length })}

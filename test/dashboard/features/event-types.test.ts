@@ -85,6 +85,8 @@ test("a customer picks from more types than a page holds, and is sent a type's o
     `group${n % 26}.type${n}`,
     { post: { summary: `No. ${n}` } },
   ]);
+  // With these, a search can find more than an endpoint may subscribe to.
+  for (let n = 0; n < 300; n++) webhooks.push([`wide.type${n}`, { post: { summary: 'Wide' } }]);
   await node.post('/event-types/import', { openapi: '3.1.0', webhooks: Object.fromEntries(webhooks) });
   await node.put('/event-types/zone.moved', '{"description":"A removal","examples":[1,{"n":1.10}]}');
   await node.put('/event-types/zone.old', { description: 'A removal', archived: true });
@@ -97,6 +99,11 @@ test("a customer picks from more types than a page holds, and is sent a type's o
   await page.getByLabel('group1.type27', { exact: true }).check();
   await page.getByLabel('group1.*', { exact: true }).check();
   await inspect(page, 'picker');
+  await page.getByRole('searchbox').fill('type');
+  await expect.poll(() => page.locator('.choices input').count()).toBe(100);
+  await press(page, 'Show more');
+  await expect.poll(() => page.locator('.choices input').count()).toBe(200);
+  expect(await page.getByText('Choose these').count()).toBe(0);
   await page.getByRole('searchbox').fill('group2. type2');
   await press(page, 'Choose these 4');
   await press(page, 'Remove group2.type28');
