@@ -1,10 +1,18 @@
 // What `growth` times. Each case is made twice, the second time ten times as large.
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Surehook } from '../../dist/index.js';
+import type { Page } from 'playwright-core';
+import type { Surehook, SurehookOptions } from '../../dist/index.js';
+import { usable } from '../../test/support/browser.js';
+import { startStellarRpc } from '../../test/support/stellar-rpc.js';
 import { inParallel } from './load.js';
+import { EXAMPLE_PROJECTION, fillChain, TOKEN } from './soroban/catch-up.js';
+import type { Keep } from './target.js';
 
 /** The client and the library have the same methods. */
-export type Calls = Pick<Surehook, 'dlq' | 'endpoints' | 'events' | 'eventTypes' | 'maintenance' | 'tasks' | 'tenants'>;
+export type Calls = Pick<
+  Surehook,
+  'deliveries' | 'dlq' | 'endpoints' | 'events' | 'eventTypes' | 'maintenance' | 'sources' | 'tasks' | 'tenants'
+>;
 
 /** One job, as each interface that has it does it. */
 export interface Job {
@@ -12,19 +20,30 @@ export interface Job {
   /** `input` is the command's standard input. With `fails` it must end with the code for bad input. */
   command?: { args: string[]; input?: string; fails?: boolean };
   page?: string;
+  /** What a person then does on the page. */
+  use?(page: Page): Promise<void>;
+  /** For work that goes on after the answer. */
+  isDone?(): boolean | Promise<boolean>;
+}
+
+export interface Surroundings {
+  /** It takes spans too. */
+  receiver: { url: string; requestsTo(path: string): number };
+  keep: Keep;
 }
 
 export interface Case {
   /** The small size, and what it counts. */
   size: [count: number, of: string];
-  strictEventTypes?: boolean;
+  settings?: SurehookOptions;
   /** Runs once on a new store. What it gives readies the job anew for each interface, whose name it gets. */
-  prepare(api: Calls, size: number): Promise<(name: string) => Job | Promise<Job>>;
+  prepare(api: Calls, size: number, around: Surroundings): Promise<(name: string) => Job | Promise<Job>>;
 }
 
 const NOWHERE = { url: 'http://127.0.0.1:1', status: 'paused' } as const;
 const FAR_AHEAD = '2999-01-01T00:00:00Z';
 const BATCH = 1000;
+const TRACEPARENT = `00-${'a'.repeat(32)}-${'b'.repeat(16)}-01`;
 
 const times = <Item>(count: number, make: (n: number) => Item): Item[] =>
   Array.from({ length: count }, (_, n) => make(n));
@@ -35,8 +54,12 @@ async function readAll(list: AsyncIterable<unknown>): Promise<void> {
   for await (const _ of list);
 }
 
-async function follow(api: Calls, { task_id }: { task_id?: string | null }): Promise<void> {
-  while (task_id && !(await api.tasks.get(task_id)).finished) await sleep(50);
+export async function until(isSo: () => boolean | Promise<boolean>): Promise<void> {
+  while (!(await isSo())) await sleep(50);
+}
+
+function follow(api: Calls, { task_id }: { task_id?: string | null }): Promise<void> {
+  return until(async () => !task_id || (await api.tasks.get(task_id)).finished);
 }
 
 async function publish(api: Calls, tenant: string, count: number): Promise<void> {
@@ -64,6 +87,10 @@ function openApi(types: number, note: string): string {
 function yamlWithAliases(components: number, note: string): string {
   const head = `openapi: 3.1.0\nwebhooks:\n  a.b: {post: {summary: ${note}}}\nx-text: &text {type: string}\n`;
   return `${head}components:\n  schemas:\n${times(components, (n) => `    S${n}: {items: *text, not: *text}\n`).join('')}`;
+}
+
+function publishing(events: object[], fails?: boolean): Job['command'] {
+  return { args: ['publish', '--file', '-'], input: events.map((event) => JSON.stringify(event)).join('\n'), fails };
 }
 
 function importing(document: string): Job {
@@ -97,6 +124,44 @@ function withEvents(job: (api: Calls, tenant: string, count: number) => Job | Pr
   };
 }
 
+/** Disabling an endpoint makes dead letters of what waits for it. */
+async function makeDeadLetters(api: Calls, tenant: string, count: number): Promise<void> {
+  const { id } = await api.endpoints.create({ ...NOWHERE, tenant });
+  await publish(api, tenant, count);
+  await api.endpoints.update(id, { status: 'disabled' });
+  await until(async () => (await api.tenants.get(tenant)).dead_letters === count);
+  await api.endpoints.update(id, { status: 'paused' });
+}
+
+const onDeadLetters = (action: 'replay' | 'discard'): Case =>
+  withEvents(async (api, tenant, count) => {
+    await makeDeadLetters(api, tenant, count);
+    const { as_of = '' } = await api.dlq[action]({ filter: { tenant }, dry_run: true });
+    return {
+      call: async (api) => follow(api, await api.dlq[action]({ filter: { tenant }, as_of })),
+      command: { args: ['dlq', action, '--tenant', tenant, '--as-of', as_of] },
+      page: action === 'replay' ? `/dead-letters?tenant=${tenant}` : undefined,
+    };
+  });
+
+/** A source has read a chain of transfers, and the example projection has had them. */
+function withChain(
+  job: (api: Calls, source: { id: string; rpc_url: string; from: number }) => Job | Promise<Job>,
+): Case {
+  return {
+    size: [1000, 'chain events'],
+    settings: { projection: EXAMPLE_PROJECTION },
+    async prepare(api, size, { keep }) {
+      const rpc = keep(await startStellarRpc());
+      const from = rpc.chain.latest + 1;
+      fillChain(rpc, size);
+      const { id } = await api.sources.create({ rpc_url: rpc.url, contract_ids: [TOKEN], start_ledger: from });
+      await until(async () => (await api.sources.get(id)).state === 'live');
+      return () => job(api, { id, rpc_url: rpc.url, from });
+    },
+  };
+}
+
 const exporting = (format: 'json' | 'yaml'): Case =>
   withTypes(() => ({
     call: (api) => api.eventTypes.export({ format }),
@@ -118,7 +183,7 @@ export const CASES: Record<string, Case> = {
   })),
   'describe-each': {
     size: [100, 'types'],
-    strictEventTypes: true,
+    settings: { strictEventTypes: true },
     prepare: async (_, size) => (name) => ({
       async call(api) {
         for (let n = 0; n < size; n++) await api.eventTypes.put(`a.n${n}`, { description: name });
@@ -158,15 +223,11 @@ export const CASES: Record<string, Case> = {
   },
   'refuse-types': {
     size: [100, 'types and events'],
-    strictEventTypes: true,
+    settings: { strictEventTypes: true },
     async prepare(api, size) {
       await api.eventTypes.import({ document: openApi(size, 'A') });
       const events = times(size, (n) => ({ type: `shop.stpe_${n % 3}`, data: n }));
-      const input = events.map((event) => JSON.stringify(event)).join('\n');
-      return () => ({
-        call: (api) => api.eventTypes.check({ events }),
-        command: { args: ['publish', '--file', '-'], input, fails: true },
-      });
+      return () => ({ call: (api) => api.eventTypes.check({ events }), command: publishing(events, true) });
     },
   },
   'list-tenants': {
@@ -219,5 +280,138 @@ export const CASES: Record<string, Case> = {
           await api.endpoints.create({ ...NOWHERE, tenant: name }, { idempotencyKey: `${name}-${n % size}` });
       },
     }),
+  },
+  subscribe: {
+    size: [400, 'types, a tenth as many endpoints'],
+    settings: { strictEventTypes: true },
+    async prepare(api, size) {
+      await api.eventTypes.import({ document: openApi(size, 'A') });
+      const create = (api: Calls, n: number) => api.endpoints.create({ ...NOWHERE, event_types: [`shop.step_${n}`] });
+      return () => ({ call: (api) => inParallel(size / 10, (n) => create(api, n)) });
+    },
+  },
+  picker: withTypes(() => ({
+    page: '/endpoints/new',
+    async use(page) {
+      await page.getByLabel('All events').uncheck();
+      await page.locator('fieldset input[type=search]').pressSequentially('step_12');
+      await page.locator('fieldset button', { hasText: 'Choose these' }).click();
+      await page.locator('.chosen .tag').first().click();
+    },
+  })),
+  portal: {
+    size: [100, 'endpoints, types and tens of dead letters'],
+    async prepare(api, size) {
+      await api.eventTypes.import({ document: openApi(size, 'A') });
+      await makeDeadLetters(api, 'acme', 10 * size);
+      await inParallel(size, () => api.endpoints.create({ ...NOWHERE, tenant: 'acme' }));
+      const { url } = await api.tenants.portalLink('acme');
+      async function use(page: Page): Promise<void> {
+        for (const link of await page.locator('.navigation a').all()) {
+          await link.click();
+          await link.and(page.locator('[aria-current]')).waitFor();
+          await usable(page);
+        }
+      }
+      return () => ({ page: url, use });
+    },
+  },
+  channels: {
+    size: [200, 'channels with an endpoint and 5 events each'],
+    async prepare(api, size) {
+      await inParallel(size, (n) => api.endpoints.create({ ...NOWHERE, channels: [`c${n}`] }));
+      const events = times(5 * size, (n) => ({ type: 'a', data: n, channels: [`c${n % size}`] }));
+      async function call(api: Calls): Promise<void> {
+        for (let at = 0; at < events.length; at += BATCH)
+          await api.events.publishBatch({ events: events.slice(at, at + BATCH) });
+      }
+      return () => ({ call, command: publishing(events) });
+    },
+  },
+  'limit-tenant': withEndpoints(async (api) => {
+    const rate_limit = 1 + ((await api.tenants.get('wide')).rate_limit ?? 0);
+    return {
+      call: (api) => api.tenants.put('wide', { rate_limit }),
+      command: { args: ['tenants', 'put', 'wide', '--rate-limit', String(rate_limit)] },
+      // The oldest gets it last.
+      isDone: async () => (await api.endpoints.list({ tenant: 'wide', uid: 'u0' })).data[0].rate_limit === rate_limit,
+    };
+  }),
+  'replay-as-of': onDeadLetters('replay'),
+  'discard-as-of': onDeadLetters('discard'),
+  cancel: {
+    size: [50, 'deliveries'],
+    prepare: async (api, size) => async (tenant) => {
+      await api.endpoints.create({ ...NOWHERE, tenant });
+      await publish(api, tenant, size);
+      const ids: string[] = [];
+      for await (const { id } of api.deliveries.list({ tenant })) ids.push(id);
+      return { call: (api) => inParallel(size, (n) => api.deliveries.cancel(ids[n])) };
+    },
+  },
+  audit: {
+    size: [100, 'changes'],
+    settings: { logLevel: 'info' },
+    prepare: async (_, size) => (name) => ({
+      call: (api) => inParallel(size, (n) => api.tenants.put(`t${n}`, { name })),
+    }),
+  },
+  trace: {
+    size: [200, 'events'],
+    settings: { tracing: true },
+    prepare:
+      async (api, size, { receiver }) =>
+      async (tenant) => {
+        await api.endpoints.create({ url: `${receiver.url}/${tenant}`, tenant });
+        const events = times(size, (n) => ({ tenant, type: 'a', data: n }));
+        const exports = receiver.requestsTo('/v1/traces');
+        return {
+          call: (api) => inParallel(size, (n) => api.events.publish(events[n], { traceparent: TRACEPARENT })),
+          command: publishing(events),
+          isDone: () => receiver.requestsTo(`/${tenant}`) === size && receiver.requestsTo('/v1/traces') > exports,
+        };
+      },
+  },
+  'second-source': withChain((api, { rpc_url, from }) => ({
+    call: (api) => api.sources.create({ rpc_url, contract_ids: [TOKEN], start_ledger: from }),
+    command: {
+      args: ['sources', 'create', '--rpc-url', rpc_url, '--contract-ids', TOKEN, '--start-ledger', `${from}`],
+    },
+    isDone: async () => (await api.sources.list()).data.every(({ state }) => state === 'live'),
+  })),
+  'rescan-project': withChain(async (api, { id, from }) => {
+    await api.sources.update(id, { paused: true });
+    await api.sources.resetProjection();
+    await api.sources.update(id, { paused: false });
+    return {
+      call: (api) => api.sources.rescan(id, { from_ledger: from, project: true }),
+      command: { args: ['sources', 'rescan', id, '--from-ledger', `${from}`, '--project'] },
+      isDone: async () => (await api.sources.get(id)).rescans[0].state === 'done',
+    };
+  }),
+  // Each ledger that is accepted splits the gap. The rescan then fills them all, and the page shows them unfilled.
+  gaps: {
+    size: [10, 'gaps'],
+    prepare:
+      async (api, size, { keep }) =>
+      async (name) => {
+        const rpc = keep(await startStellarRpc({ retention: 1 }));
+        const archive = keep(await startStellarRpc({ chain: rpc.chain }));
+        const from = rpc.chain.latest;
+        const { id } = await api.sources.create({ rpc_url: rpc.url, contract_ids: [TOKEN], poll_interval_ms: 50 });
+        rpc.chain.skipLedgers(2 * size + 2);
+        const hasGaps = async (): Promise<boolean> => (await api.sources.get(id)).gaps.length > 0;
+        await until(hasGaps);
+        await api.sources.update(id, { poll_interval_ms: 60_000 });
+        async function split(api: Calls): Promise<void> {
+          for (let at = from + 2; at < from + 2 * size; at += 2)
+            await api.sources.acceptGap(id, { from_ledger: at, to_ledger: at });
+        }
+        if (name === 'page') return split(api).then(() => ({ page: `/sources/${id}` }));
+        return {
+          call: (api) => split(api).then(() => api.sources.rescan(id, { from_ledger: from, rpc_url: archive.url })),
+          isDone: async () => !(await hasGaps()),
+        };
+      },
   },
 };

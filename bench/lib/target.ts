@@ -16,7 +16,7 @@ export interface Target extends Address {
   stop(): Promise<void>;
 }
 
-type Keep = <Part extends { stop(): unknown }>(part: Part) => Part;
+export type Keep = <Part extends { stop(): unknown }>(part: Part) => Part;
 
 /** Runs `start`, and gives its result a `stop` for each part it kept, last first. A failed start stops them too. */
 export async function startParts<Started>(

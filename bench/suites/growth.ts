@@ -3,6 +3,7 @@ import { spawn } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { mkdtemp, rm } from 'node:fs/promises';
+import { createServer } from 'node:http';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import pg from 'pg';
@@ -10,8 +11,9 @@ import type { Browser } from 'playwright-core';
 import { createClient } from '../../dist/client/index.js';
 import { createSurehook } from '../../dist/index.js';
 import { launchChromium, usable } from '../../test/support/browser.js';
+import { listenOnLoopback } from '../../test/support/servers/loopback.js';
 import { type Server, startPostgres } from '../../test/support/servers.js';
-import { CASES, type Calls, type Case, type Job } from '../lib/growth-cases.js';
+import { CASES, type Calls, type Case, type Job, type Surroundings, until } from '../lib/growth-cases.js';
 import { cpuMicros, endedChildrenMicros, peakRssMb, rssMb } from '../lib/probes.js';
 import { choose, type Options, progress, scaled } from '../lib/suite.js';
 import { COMMAND, STORES } from '../lib/surehook.js';
@@ -44,16 +46,27 @@ async function runCommand(url: string, { args, input, fails }: NonNullable<Job['
 }
 
 /** Gives the CPU time of the page's thread, in ms. */
-async function visit(browser: Browser, url: string): Promise<number> {
+async function visit(browser: Browser, url: string, use: Job['use']): Promise<number> {
   const page = await browser.newPage();
   await page.addInitScript(`sessionStorage.setItem('surehook.key', '${API_KEY}')`);
   const session = await page.context().newCDPSession(page);
   await session.send('Performance.enable', { timeDomain: 'threadTicks' });
   await page.goto(url);
   await usable(page);
+  await use?.(page);
   const { metrics } = await session.send('Performance.getMetrics');
   await page.context().close();
   return 1000 * (metrics.find(({ name }) => name === 'TaskDuration')?.value ?? Number.NaN);
+}
+
+async function startReceiver(): Promise<Surroundings['receiver'] & { stop(): Promise<void> }> {
+  const counts = new Map<string | undefined, number>();
+  const requestsTo = (path?: string): number => counts.get(path) ?? 0;
+  const server = createServer((request, response) => {
+    counts.set(request.url, requestsTo(request.url) + 1);
+    request.resume().on('end', () => response.end());
+  });
+  return { ...(await listenOnLoopback(server)), requestsTo };
 }
 
 async function newDatabase({ url }: Server): Promise<string> {
@@ -68,29 +81,35 @@ async function measure(test: Case, size: number, browser: Browser, postgres?: Se
   const { costs, stop } = await startParts(async (keep) => {
     const dataDir = await mkdtemp(join(tmpdir(), 'surehook-growth-'));
     keep({ stop: () => rm(dataDir, { recursive: true, force: true }) });
+    const receiver = keep(await startReceiver());
+    Object.assign(process.env, {
+      OTEL_EXPORTER_OTLP_TRACES_ENDPOINT: `${receiver.url}/v1/traces`,
+      OTEL_BSP_SCHEDULE_DELAY: '200',
+    });
     const engine = keep(
       await createSurehook({
         ...{ dataDir, databaseUrl: postgres && (await newDatabase(postgres)), port: 0, apiKey: API_KEY },
         ...{ encryptionKey: randomBytes(32).toString('base64'), allowNetworks: ['127.0.0.1'] },
-        strictEventTypes: test.strictEventTypes,
+        ...{ logStream: { write: () => true }, ...test.settings },
       }),
     );
     const url = engine.url as string;
     const client = createClient({ url, apiKey: API_KEY }) as unknown as Calls;
-    const ready = await test.prepare(engine, size);
+    const ready = await test.prepare(engine, size, { receiver, keep });
     const usedMs = (): number => {
       const { user, system } = process.cpuUsage();
       return (user + system + endedChildrenMicros() + (postgres ? cpuMicros(postgres.pid) : 0)) / 1000;
     };
     const costs = new Map<string, Cost>();
     for (const name of INTERFACES) {
-      const { call, command, page } = await ready(name);
+      const { call, command, page, use, isDone } = await ready(name);
       const [msBefore, mbBefore] = [usedMs(), rssMb(process.pid)];
       const cost: Partial<Cost> = {};
       if (name === 'command' && command) cost.mb = await runCommand(url, command);
-      else if (name === 'page' && page) cost.ms = await visit(browser, url + page);
+      else if (name === 'page' && page) cost.ms = await visit(browser, new URL(page, url).href, use);
       else if ((name === 'library' || name === 'http') && call) await call(name === 'http' ? client : engine);
       else continue;
+      if (isDone) await until(isDone);
       costs.set(name, { ms: (cost.ms ?? 0) + usedMs() - msBefore, mb: cost.mb ?? rssMb(process.pid) - mbBefore });
     }
     return { costs };

@@ -1,11 +1,13 @@
 // A Soroban source that reads a long chain from a stand-in RPC.
 import { setTimeout as sleep } from 'node:timers/promises';
+import { fileURLToPath } from 'node:url';
 import { account, contract, type StellarRpc, transfer } from '../../../test/support/stellar-rpc.js';
 import { type Client, connect } from '../client.js';
 import { rssMb } from '../probes.js';
 import { now, percentile } from '../stats.js';
 import type { Surehook } from '../surehook.js';
 
+export const EXAMPLE_PROJECTION = fileURLToPath(new URL('../../../examples/soroban/projection.mjs', import.meta.url));
 export const TOKEN = contract('token');
 export const EVENTS_PER_LEDGER = 200;
 const WALLETS = 20_000;

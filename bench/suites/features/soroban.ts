@@ -1,15 +1,20 @@
-import { fileURLToPath } from 'node:url';
 import { type StellarRpc, startStellarRpc } from '../../../test/support/stellar-rpc.js';
 import { verdict } from '../../lib/each-store.js';
 import { measure } from '../../lib/measure.js';
-import { type CatchUp, catchUp, EVENTS_PER_LEDGER, fillChain, TOKEN } from '../../lib/soroban/catch-up.js';
+import {
+  type CatchUp,
+  catchUp,
+  EVENTS_PER_LEDGER,
+  EXAMPLE_PROJECTION,
+  fillChain,
+  TOKEN,
+} from '../../lib/soroban/catch-up.js';
 import { choose, type Options, progress, scaled } from '../../lib/suite.js';
 import { STORES, type Store, type Surehook, startSurehook } from '../../lib/surehook.js';
 import { describeMachine, figure, printTable, type Row } from '../../lib/table.js';
 
 export const description = 'A Soroban source catching up: its rate, its memory, and the API meanwhile';
 
-const EXAMPLE = fileURLToPath(new URL('../../../examples/soroban/projection.mjs', import.meta.url));
 const GOALS = { rate: 10_000, p99Ms: 100, growth: 1.15 };
 
 async function readWhole(surehook: Surehook, rpc: StellarRpc, ledgers: number): Promise<CatchUp> {
@@ -34,7 +39,7 @@ async function rowsFor(store: Store, rpc: StellarRpc, options: Options): Promise
   const ledgers = rpc.chain.events.length / EVENTS_PER_LEDGER;
   const profile = options.profile && `${options.profile}/soroban-${store}`;
   const plain = await onNewStore(store, {}, profile, (surehook) => readWhole(surehook, rpc, ledgers));
-  const projected = await onNewStore(store, { SUREHOOK_PROJECTION: EXAMPLE }, undefined, (surehook) =>
+  const projected = await onNewStore(store, { SUREHOOK_PROJECTION: EXAMPLE_PROJECTION }, undefined, (surehook) =>
     readWhole(surehook, rpc, Math.ceil(ledgers / 5)),
   );
   // Half the `batch` rate can only lower the goal, so it is measured only where that would matter.
