@@ -2,6 +2,7 @@ import { channelsOf, deletionOf, soleEndpointOf } from '../common/attributes.js'
 import type { Cipher } from '../common/encryption.js';
 import { type SurehookError, unavailable } from '../common/errors.js';
 import { endpointId, type Key } from '../common/keys.js';
+import { merged } from '../common/merged.js';
 import { type Requirement, readRequirements, SERVED } from '../storage/requirements.js';
 import type { EndpointRow, EventRow } from '../storage/sql/schema.js';
 import type { ClientCertificate, CredentialSecrets } from './credentials.js';
@@ -58,7 +59,7 @@ export function patternsMatching(type: string): string[] {
  */
 export function readSettings(json: string): StoredSettings {
   const stored = JSON.parse(json);
-  return { ...DEFAULT_SETTINGS, ...stored, retry: { ...DEFAULT_SETTINGS.retry, ...stored.retry } };
+  return merged(DEFAULT_SETTINGS, stored, { retry: merged(DEFAULT_SETTINGS.retry, stored.retry) });
 }
 
 /** What a node needs, beyond what release 0.1.0 has, to serve an endpoint with these settings. */

@@ -69,7 +69,7 @@ export class Draft {
       // There is a row for each publish of the key, without data where the lengths differ.
       if (!holder.data && this.holders.has(name)) continue;
       const receipt = { id: platform.eventIds.format(holder.key), deliveries: holder.deliveries, duplicate: true };
-      this.holders.set(name, { ...holder, receipt });
+      this.holders.set(name, { receipt, ...holder });
     }
   }
 

@@ -62,9 +62,11 @@ export class OrderedSet<Member extends { link: Link<Member> }> {
 /** Few enough that the map stays in the processor's cache when thousands of tenants take turns. */
 const SPARE_VALUES = 128;
 
-/** A value for each name, made when first asked for. Those that are vacant are forgotten many at a time. */
+/** A value for each name, made when first asked for. Those that are vacant lose their names many at a time. */
 export class LazyMap<Value> {
   private values = new Map<string, Value>();
+  /** Used again, since V8 puts new ones straight into the old heap once it has seen many of their kind live long. */
+  private readonly vacant: Value[] = [];
   private sweepAt = SPARE_VALUES;
 
   constructor(
@@ -76,7 +78,7 @@ export class LazyMap<Value> {
     let value = this.values.get(name);
     if (value === undefined) {
       if (this.values.size >= this.sweepAt) this.sweep();
-      value = this.create();
+      value = this.vacant.pop() ?? this.create();
       this.values.set(name, value);
     }
     return value;
@@ -84,7 +86,10 @@ export class LazyMap<Value> {
 
   private sweep(): void {
     const kept = new Map<string, Value>();
-    for (const [name, value] of this.values) if (!this.isVacant(value)) kept.set(name, value);
+    for (const [name, value] of this.values) {
+      if (!this.isVacant(value)) kept.set(name, value);
+      else if (this.vacant.length < 2 * SPARE_VALUES) this.vacant.push(value);
+    }
     this.values = kept;
     this.sweepAt = 2 * this.values.size + SPARE_VALUES;
   }

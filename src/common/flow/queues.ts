@@ -1,45 +1,64 @@
 import { LazyMap } from './collections.js';
 
-/** First in, first out, in constant time however long it grows. */
-export class Fifo<T> {
-  private incoming: T[] = [];
-  private outgoing: T[] = [];
+/** An empty queue keeps no more slots than this. */
+const KEPT_SLOTS = 1024;
 
-  get size(): number {
-    return this.incoming.length + this.outgoing.length;
-  }
+/** First in, first out, in constant time however long it grows. A ring, so that a short one allocates nothing. */
+export class Fifo<T> {
+  size = 0;
+  /** Its length is a power of two, or none. */
+  private slots: (T | undefined)[] = [];
+  private first = 0;
 
   push(item: T): void {
-    this.incoming.push(item);
+    this.makeRoom();
+    this.slots[this.slotOf(this.size++)] = item;
   }
 
   /** Makes it the first. */
   unshift(item: T): void {
-    this.outgoing.push(item);
+    this.makeRoom();
+    this.first = this.slotOf(-1);
+    this.slots[this.first] = item;
+    this.size++;
   }
 
   peek(): T | undefined {
-    return this.outgoing.length > 0 ? this.outgoing[this.outgoing.length - 1] : this.incoming[0];
+    return this.at(0);
   }
 
   /** Counted from the first. */
   at(index: number): T | undefined {
-    const { outgoing } = this;
-    return index < outgoing.length ? outgoing[outgoing.length - 1 - index] : this.incoming[index - outgoing.length];
+    return index < this.size ? this.slots[this.slotOf(index)] : undefined;
   }
 
   shift(): T | undefined {
-    if (this.outgoing.length === 0) {
-      const emptied = this.outgoing;
-      this.outgoing = this.incoming.reverse();
-      this.incoming = emptied;
-    }
-    return this.outgoing.pop();
+    if (this.size === 0) return undefined;
+    const item = this.slots[this.first];
+    this.slots[this.first] = undefined;
+    this.first = this.slotOf(1);
+    if (--this.size === 0 && this.slots.length > KEPT_SLOTS) this.resize(0);
+    return item;
   }
 
   /** Removes everything, and returns it in order. */
   drain(): T[] {
-    return this.outgoing.splice(0).reverse().concat(this.incoming.splice(0));
+    return Array.from({ length: this.size }, () => this.shift() as T);
+  }
+
+  private slotOf(index: number): number {
+    return (this.first + index) & (this.slots.length - 1);
+  }
+
+  private makeRoom(): void {
+    if (this.size === this.slots.length) this.resize(Math.max(2, 2 * this.size));
+  }
+
+  private resize(length: number): void {
+    const slots = new Array<T | undefined>(length);
+    for (let index = 0; index < this.size; index++) slots[index] = this.at(index);
+    this.slots = slots;
+    this.first = 0;
   }
 }
 

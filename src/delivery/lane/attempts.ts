@@ -2,6 +2,7 @@ import { isoTime, SECOND } from '../../common/clock.js';
 import { SurehookError } from '../../common/errors.js';
 import { Fifo } from '../../common/flow/queues.js';
 import { type Key, timeOf } from '../../common/keys.js';
+import { merged } from '../../common/merged.js';
 import type { Outgoing } from '../../destinations/destination.js';
 import type { ScriptResult, Transformed } from '../../destinations/transform/job.js';
 import type { Message } from '../../events/message.js';
@@ -383,7 +384,7 @@ export class Attempts {
     const { platform } = this.context;
     const { key: endpoint, tenant } = this.lane.endpoint;
     const ids = logFields(platform, { event, endpoint }, tenant);
-    platform.log.warn({ ...ids, response_code: receipt.status, error: outcome.error, ...more }, 'attempt failed');
+    platform.log.warn(merged(ids, { response_code: receipt.status, error: outcome.error }, more), 'attempt failed');
   }
 }
 

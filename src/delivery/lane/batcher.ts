@@ -3,6 +3,7 @@ import { SECOND } from '../../common/clock.js';
 import type { Fifo } from '../../common/flow/queues.js';
 import { type Key, timeOf } from '../../common/keys.js';
 import { MIB } from '../../common/limits.js';
+import { merged } from '../../common/merged.js';
 import { withoutQuotes } from '../../destinations/failure-codes.js';
 import { Message } from '../../events/message.js';
 import { readContents, readLineStarts } from '../../storage/queue/queue-store.js';
@@ -30,11 +31,11 @@ interface Half {
 /** An answer may quote any member, and deleting an event reaches only the records of its own deliveries. */
 function sharedBy({ outcome, receipt, ...rest }: Attempt): Attempt {
   const attempt = {
-    ...rest,
     outcome: { ...outcome, error: withoutQuotes(outcome.error) },
     receipt: { ...receipt, body: '', isTruncated: false, location: null },
+    ...rest,
   };
-  return { ...attempt, record: recordOf(attempt) };
+  return merged(attempt, { record: recordOf(attempt) });
 }
 
 /** Makes batches of a lane's backlog, and deals out their outcomes. */
@@ -167,7 +168,7 @@ export class Batcher {
         [line, isUnbroken] = [row.orderingKey, row.event === heads.get(row.orderingKey)];
         continue;
       }
-      const follower = { ...row, message: null };
+      const follower = { message: null, ...row };
       const hasRoom = members.length + followers.length < most && bytes + bytesInBatch(follower) <= MOST_BYTES;
       isUnbroken &&= hasRoom && backlog.isNews(follower);
       if (!isUnbroken) continue;

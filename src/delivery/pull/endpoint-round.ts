@@ -317,7 +317,7 @@ export class EndpointRound {
     const durationMs = Math.max(0, Math.min(this.now, lease.until) - lease.at);
     if (last?.outcome === outcome && last.startedAt === lease.at && last.durationMs === durationMs) return last;
     const attempt = { startedAt: lease.at, durationMs, url: PULL_ADDRESS, outcome, receipt: NO_RECEIPT };
-    this.lastAttempt = { ...attempt, record: recordOf(attempt) };
+    this.lastAttempt = { record: recordOf(attempt), ...attempt };
     return this.lastAttempt;
   }
 

@@ -2,6 +2,7 @@ import { hash } from 'node:crypto';
 import { createSecureContext, type SecureContext } from 'node:tls';
 import { LRUCache } from 'lru-cache';
 import type { Clock } from '../../common/clock.js';
+import { merged } from '../../common/merged.js';
 import type { ClientTls, Credentials } from '../destination.js';
 import { type FailureCode, type FailureValues, failureText, readFailure } from '../failure-codes.js';
 import type { Identity } from '../http/connector.js';
@@ -61,7 +62,7 @@ class CredentialedSender implements Sending {
 
   private post(request: OutboundRequest, identity: Identity): Promise<Answer> {
     return new Promise((resolve) =>
-      this.sender.send({ ...request, identity }, (answer) => resolve(explain(answer, this.credentials.tls))),
+      this.sender.send(merged(request, { identity }), (answer) => resolve(explain(answer, this.credentials.tls))),
     );
   }
 
@@ -84,7 +85,7 @@ class CredentialedSender implements Sending {
       const token = kept ?? tokens.current() ?? (await tokens.obtain(request.timeoutMs, spent()));
       if ('error' in token) return unanswered(token);
       const headers = [...request.headers, 'authorization', token.header];
-      const answer = await this.post({ ...request, headers, spentMs: spent() }, this.identity);
+      const answer = await this.post(merged(request, { headers, spentMs: spent() }), this.identity);
       const isReplaced = tokens.noteStatus(token, answer.status);
       if (!kept || !isReplaced) return token.conceal(answer);
     }

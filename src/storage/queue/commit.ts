@@ -125,9 +125,9 @@ export function toColumns(commit: Commit): CommitColumns {
     offset += event.data.length;
   }
   return {
+    data,
     ...commit,
     keys: keyColumn(keys, String),
-    data,
     deliveries: { ...deliveries, endpoints: keyColumn(deliveries.endpoints, String) },
     events: {
       tenant: column(events, (event) => event.tenant),

@@ -115,7 +115,7 @@ export async function takeLanes(tx: Transaction, node: string, endpoints: Key[])
   });
   const lanes = await inIndexOrder(tx, () => surveyed.execute());
   if (lanes.length < endpoints.length) await leaveUnservable(tx, endpoints);
-  return lanes.map((lane) => ({ ...lane, wakeReason: reasons.get(lane.endpoint) ?? WakeReason.work }));
+  return lanes.map((lane) => ({ wakeReason: reasons.get(lane.endpoint) ?? WakeReason.work, ...lane }));
 }
 
 export async function releaseLanes(

@@ -3,6 +3,7 @@ import { isoTime } from '../../../common/clock.js';
 import { messageOf } from '../../../common/errors.js';
 import { skipValue } from '../../../common/json/scanner.js';
 import { KIB, MAX_EVENT_BYTES, MAX_EVENT_DEPTH, MIB } from '../../../common/limits.js';
+import { merged } from '../../../common/merged.js';
 import type { NewEvent } from '../../../storage/queue/commit.js';
 import type { ScVal, Xdr } from '../../xdr.js';
 import type { Description } from '../descriptions/description.js';
@@ -104,7 +105,7 @@ export class Decoder {
     const named = this.nameOf(raw, topics as Value[], value as Value, plain.xdr);
     let excess = '';
     // Names never make a dead letter of an event that fits without them.
-    for (const form of named ? [{ ...plain, ...named }, plain] : [plain]) {
+    for (const form of named ? [merged(plain, named), plain] : [plain]) {
       const data = Buffer.from(JSON.stringify(form));
       excess = limitProblem(data, parts as Value[]) ?? '';
       if (!excess) return { raw, events: this.eventsFor(raw, topics as Value[], data), topics: topics as Value[] };

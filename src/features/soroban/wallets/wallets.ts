@@ -1,5 +1,6 @@
 import { conflict, type FieldProblem, fieldsError, invalid, notFound, problem } from '../../../common/errors.js';
 import type { Key } from '../../../common/keys.js';
+import { merged } from '../../../common/merged.js';
 import { takePlace } from '../../../storage/queue/delivery-store.js';
 import { type Keep, keeping, type Transaction } from '../../../storage/sql/database.js';
 import { loadXdr } from '../../xdr.js';
@@ -113,7 +114,7 @@ export class Wallets {
     const changed = checked.filter((wallet) => tenants.get(wallet.address) !== wallet.tenant);
     if (changed.length > 0) {
       const shared = { source, place: await takePlace(tx), added_at: this.parts.platform.clock.now() };
-      const rows = changed.map((wallet) => ({ ...wallet, ...shared }));
+      const rows = changed.map((wallet) => merged(wallet, shared));
       await store.putWallets(tx, rows);
       await updateSource(tx, source, { wallets, wallets_place: shared.place });
     }

@@ -44,7 +44,7 @@ export async function addressToWallets(
     if (wallets.length === 0) return { raw: item.raw, events: [], topics: [] };
     const [event] = item.events;
     const events = event ? [...new Set(wallets.map(tenantOf))].map((tenant) => ({ ...event, tenant })) : [];
-    return { ...item, events, wallets };
+    return { wallets, ...item, events };
   });
 }
 
