@@ -1,4 +1,3 @@
-import { LRUCache } from 'lru-cache';
 import { type AlignedClock, HOUR } from '../common/clock.js';
 import type { DeliveryKey, Key } from '../common/keys.js';
 import type { Commit, NewEvent } from '../storage/queue/commit.js';
@@ -133,20 +132,17 @@ export class Tally {
 /** A tally as it is read back. One of release 0.1.0 has no `byTenant`. */
 export type StoredTally = Omit<Tally, never> & { pending: number; byTenant?: string };
 
-function typeName(tenant: string, type: string): string {
-  return `${type} ${tenant}`;
-}
+const MOST_REPORTED = 20_000;
 
 /** Keeps this node's own totals since it started. */
 export class Meter {
   readonly totals = new Tally();
-  private readonly reportedTypes: LRUCache<string, true>;
+  /** The tenants for which each type has been reported. All are forgotten together, within an hour. */
+  private readonly reported = new Map<string, Set<string>>();
+  private reportedCount = 0;
+  private forgetAt = 0;
 
-  constructor(private readonly clock: AlignedClock) {
-    const perf = { now: () => clock.monotonic() };
-    // With `max` it would take all its memory at once.
-    this.reportedTypes = new LRUCache({ maxSize: 20_000, sizeCalculation: () => 1, ttl: HOUR, ttlResolution: 0, perf });
-  }
+  constructor(private readonly clock: AlignedClock) {}
 
   /** For changes to deliveries that are not part of a `Commit`. */
   async record(tx: Transaction, tally: Tally): Promise<void> {
@@ -161,21 +157,25 @@ export class Meter {
 
   committed(tally: Tally): void {
     this.totals.addTotals(tally);
-    for (const [tenant, type] of tally.types ?? []) this.reportedTypes.set(typeName(tenant, type), true);
+    for (const [tenant, type] of tally.types ?? []) {
+      this.reported.set(type, (this.reported.get(type) ?? new Set<string>()).add(tenant));
+      this.reportedCount++;
+    }
   }
 
   /** A type is news until a tally that has it commits. */
   noteTypes(tally: Tally, events: NewEvent[]): void {
+    if (this.reportedCount > MOST_REPORTED || this.clock.monotonic() >= this.forgetAt) this.forgetTypes();
     const news = new Map<string, [string, string]>();
-    for (const { tenant, type } of events) {
-      const name = typeName(tenant, type);
-      if (!this.reportedTypes.has(name)) news.set(name, [tenant, type]);
-    }
+    for (const { tenant, type } of events)
+      if (!this.reported.get(type)?.has(tenant)) news.set(`${type} ${tenant}`, [tenant, type]);
     if (news.size > 0) tally.types = [...news.values()];
   }
 
   /** An erased tenant's name may be used again. */
   forgetTypes(): void {
-    this.reportedTypes.clear();
+    this.reported.clear();
+    this.reportedCount = 0;
+    this.forgetAt = this.clock.monotonic() + HOUR;
   }
 }
