@@ -10,7 +10,7 @@ import { EventIds, KeyMaker } from '../common/keys.js';
 import type { Logger } from '../common/logger.js';
 import type { Settings } from '../common/settings/settings.js';
 import { readMeta } from '../storage/meta-store.js';
-import type { Database } from '../storage/sql/database.js';
+import { type Database, keeping, type Transaction } from '../storage/sql/database.js';
 import { Supervisor } from './supervisor.js';
 import { Tasks } from './tasks.js';
 import type { Tracer } from './tracing.js';
@@ -40,14 +40,23 @@ export interface Platform extends Surroundings {
   membership: Membership;
   leases: Leases;
   tasks: Tasks;
+  /** Runs last in each transaction, but for those of `database.control`. */
+  beforeCommit?: (tx: Transaction) => Promise<void>;
 }
 
 export async function createPlatform(surroundings: Surroundings): Promise<Platform> {
-  const { database, log } = surroundings;
+  const { database: opened, log } = surroundings;
+  const database: Database = {
+    ...opened,
+    get trouble() {
+      return opened.trouble;
+    },
+    transaction: (work) => opened.transaction(keeping(platform.beforeCommit, work)),
+  };
   const clock = new AlignedClock(surroundings.clock);
-  const parts = { ...surroundings, clock, keys: new KeyMaker(clock), hints: new Hints() };
+  const parts = { ...surroundings, database, clock, keys: new KeyMaker(clock), hints: new Hints() };
   const membership = new Membership(parts);
-  return {
+  const platform: Platform = {
     ...parts,
     eventIds: new EventIds((await readMeta(database, 'store_tag')) as string),
     supervisor: new Supervisor(clock, log),
@@ -56,4 +65,5 @@ export async function createPlatform(surroundings: Surroundings): Promise<Platfo
     leases: new Leases(database, membership),
     tasks: new Tasks(parts),
   };
+  return platform;
 }

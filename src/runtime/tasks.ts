@@ -57,7 +57,8 @@ export class Tasks implements Job {
   private readonly sleeper = new Sleeper();
 
   constructor(private readonly parts: { database: Database; clock: Clock; keys: KeyMaker; hints: Hints; log: Logger }) {
-    parts.hints.on('tasks', () => this.sleeper.wake());
+    // A step back's task waits until a node that died with the old time has gone.
+    for (const topic of ['tasks', 'nodes'] as const) parts.hints.on(topic, () => this.sleeper.wake());
   }
 
   /** One that `mayFail` is given up if a step keeps failing. Any other keeps a promise, and so is tried for ever. */

@@ -36,8 +36,9 @@ interface StepBack {
 export class Timekeeper implements Job {
   readonly name = 'clock';
   private readonly task: TaskKind<StepBack>;
-  /** What this node last stored, and when by the monotonic clock. */
-  private mark = { time: 0, at: -Infinity };
+  /** What this node last stored, when by the monotonic clock, and which nodes it knew of then. */
+  private mark = { time: 0, at: -Infinity, nodes: '' };
+  private comparing: Transaction | undefined;
 
   constructor(
     private readonly platform: Platform,
@@ -49,6 +50,7 @@ export class Timekeeper implements Job {
   async start(): Promise<void> {
     // A node must start on a full disk too. The job tries again, and reports a failure.
     await this.compare().catch(() => undefined);
+    this.platform.beforeCommit = (tx) => this.markStepForward(tx);
     this.platform.supervisor.start(this);
   }
 
@@ -63,22 +65,30 @@ export class Timekeeper implements Job {
     }
   }
 
+  /** Any transaction may store a time, and the node may die before its next look. A commit's tally does the same. */
+  private async markStepForward(tx: Transaction): Promise<void> {
+    const { unmarkedTime } = this.platform.clock;
+    if (unmarkedTime !== undefined && tx !== this.comparing) await store.raiseClockMark(tx, unmarkedTime);
+  }
+
   private async compare(): Promise<void> {
-    const { database, clock } = this.platform;
+    const { database, clock, membership } = this.platform;
+    const nodes = membership.nodes.map(({ id }) => id).join();
     const [time, origin] = await database.transaction(async (tx) => {
+      this.comparing = tx;
       const mark = await store.lockClockMark(tx);
       const sinceMark = mark === this.mark.time ? Math.floor(clock.monotonic() - this.mark.at) : 0;
       const origin = clock.now() - clock.monotonic();
       const now = await this.storeTime(tx);
-      // A former process may have gone by a later time, and ended before it could mark that.
-      if (this.mark.time === 0) await store.wakeLanesReleasedAfter(tx, now);
+      // The lanes of a node that has gone are freed by the database's time, which nobody may have heard.
+      if (nodes !== this.mark.nodes) await store.wakeLanesReleasedAfter(tx, now);
       const byMs = Math.max((mark ?? now) + sinceMark, await this.unmarkedTime(tx, now)) - now;
       await writeMeta(tx, store.CLOCK_MARK, String(now));
       if (byMs >= LEAST_STEP_MS) await this.goBack(tx, byMs, now);
       return [now, origin];
     });
     clock.marked(origin);
-    this.mark = { time, at: clock.monotonic() };
+    this.mark = { time, at: clock.monotonic(), nodes };
   }
 
   /** Or 0. A node that has just started may have had its time before a step back that another is dealing with. */

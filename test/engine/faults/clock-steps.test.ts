@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { HOUR, MINUTE, SECOND, systemClock } from '../../../src/common/clock.js';
+import { type Clock, HOUR, MINUTE, SECOND, systemClock } from '../../../src/common/clock.js';
 import { FIRST_KEY, parseId } from '../../../src/common/keys.js';
 import { type Result, ResultQueue } from '../../../src/events/result-queue.js';
 import { Timekeeper } from '../../../src/runtime/timekeeper.js';
@@ -80,6 +80,24 @@ describe.skipIf(!isInstalled('faketime')).each(STORES)('a clock that goes back, 
     },
   );
 
+  test('after a node has died within a step forward: a retry that an edit made due goes at once', async () => {
+    const { store, options, step } = await storeWithClock(name);
+    const [first, failing] = [await startNode(store, {}, options), await startReceiver(() => 500)];
+    const mended = await startReceiver();
+    await failOnce(first, failing.url, 'acme', HOUR);
+    const [{ id }] = await first.all('/webhooks/endpoints');
+    for (const job of ['clock', 'delivery']) await first.engine.services.platform.supervisor.stop(job);
+    first.engine.services.lanes.abandonAll();
+    await step(6 * HOUR, first);
+    await first.patch(`/webhooks/endpoints/${id}`, { url: mended.url });
+    await first.stop();
+    expect(mended.requests).toEqual([]);
+
+    await step(-6 * HOUR);
+    await startNode(store, {}, options);
+    await mended.waitFor(1);
+  });
+
   test('after a node has let go of a lane within a step forward: what waits there goes at once', async () => {
     const { store, options } = await storeWithClock(name);
     const [first, receiver] = [await startNode(store, {}, options), await startReceiver()];
@@ -97,6 +115,18 @@ describe.skipIf(!isInstalled('faketime')).each(STORES)('a clock that goes back, 
 
     await startNode(store, {}, options);
     await receiver.waitFor(1);
+  });
+
+  test.runIf(name === 'postgres')('unknown to every node: a lane that was freed in between falls due', async () => {
+    const { store, options } = await storeWithClock(name);
+    const [node, receiver] = [await startNode(store, { role: 'api' }, options), await startReceiver()];
+    const { database, clock, membership } = node.engine.services.platform;
+    await node.createEndpoint({ url: receiver.url });
+    const later = clock.now() + 6 * HOUR;
+    await database.db.updateTable('lanes').set({ due_at: later, active_until: later }).execute();
+    membership.lose();
+    const lane = database.db.selectFrom('lanes').select('due_at');
+    await expect.poll(async () => (await lane.executeTakeFirstOrThrow()).due_at).toBeLessThan(Date.now() + HOUR);
   });
 
   test('while a node stops: the step is still noticed', async () => {
@@ -141,6 +171,7 @@ describe.skipIf(!isInstalled('faketime')).each(STORES)('a clock that goes back, 
       await platform.supervisor.stop('heartbeat');
       // As it stands between joining and its first mark.
       await deleteMeta(platform.database, CLOCK_MARK);
+      platform.beforeCommit = undefined;
       platform.clock.marked(-Infinity);
       platform.clock.now();
       await step(-6 * HOUR);
@@ -151,6 +182,7 @@ describe.skipIf(!isInstalled('faketime')).each(STORES)('a clock that goes back, 
 
       // Another that had the same time does not move the waits again.
       await platform.supervisor.stop('clock');
+      platform.beforeCommit = undefined;
       platform.clock.marked(-Infinity);
       platform.clock.now();
       await new Timekeeper(platform).start();
@@ -229,6 +261,28 @@ test('a step back that is dealt with only after the clock went forward again mar
   await database.transaction((tx) => insertTask(tx, { ...task, progress: JSON.stringify(step) }));
   hints.announce('tasks');
   await expect.poll(() => readMeta(database, CLOCK_MARK).then(Number)).toBeGreaterThan(Date.now() + HOUR / 2);
+});
+
+test('a task that waits for a node to go does not wait for the next poll too', async () => {
+  let isAsleep = false;
+  const after: Clock['after'] = (ms, callback, argument) => {
+    const isPoll = ms === 3 * SECOND;
+    isAsleep ||= isPoll;
+    return systemClock.after(isPoll ? HOUR : ms, callback, argument);
+  };
+  const node = await startNode('sqlite', {}, { clock: { ...systemClock, after } });
+  const { tasks, database, hints } = node.engine.services.platform;
+  let [steps, hasGone] = [0, false];
+  const kind = tasks.define<number>('waiting', async () => {
+    [steps, isAsleep] = [steps + 1, false];
+    return { done: 0, next: hasGone ? null : 0, isWaiting: !hasGone };
+  });
+  await database.transaction((tx) => kind.start(tx, 0));
+  await expect.poll(() => steps > 1 && isAsleep).toBe(true);
+  const before = steps;
+  hasGone = true;
+  hints.announce('nodes');
+  await expect.poll(() => steps).toBe(before + 1);
 });
 
 test('a retry that is not stored yet goes back with the clock', () => {
