@@ -34,12 +34,11 @@ export class Calm {
 
   /** Until no delivery is pending, or `isDone`. It retries nothing by hand. */
   async drain(isDone = (): boolean => false, withinMs = LONGEST_DRAIN_MS): Promise<void> {
-    const { time, trouble } = this.world;
+    const { time } = this.world;
     for (const deadline = time.awake + withinMs; time.awake < deadline && this.findings.breaches.size === 0; ) {
       const dueAt = this.watcher.look();
       if (dueAt === undefined || isDone()) return;
-      // Nodes are given time to learn of a fault that has just ended, such as a step of the clock.
-      await this.leapIfIdle(time.awake < trouble.endedAt + 3 * SECOND ? 0 : dueAt - time.now);
+      await this.leapIfIdle(this.watcher.isRecovering ? 0 : dueAt - time.now);
     }
   }
 

@@ -9,6 +9,8 @@ import { BOUNDS, type Findings } from './bounds.js';
 
 const LOOK_MS = 500;
 const LONGEST_PROBE_WAIT_MS = 5 * MINUTE;
+/** A retry that has gone back with the clock keeps its wait, give or take this. */
+const MOVED_RETRY_SLACK_MS = 5 * SECOND;
 
 /** For each endpoint with pending deliveries: when the first that is behind no other is due. */
 const WAITING = `
@@ -44,6 +46,8 @@ export class Watcher {
   /** By the true clock, as near as a look can tell. */
   private troubleEndedAt = 0;
   private seenTroubleEnd = 0;
+  /** At the last look, a stored time lay further ahead than any wait can last. */
+  private hasOldTimes = false;
 
   constructor(
     private readonly world: World,
@@ -58,6 +62,12 @@ export class Watcher {
     }
   }
 
+  /** Nodes may still have to act on the last fault, and a leap would rob them of the time for it. */
+  get isRecovering(): boolean {
+    const { time, trouble } = this.world;
+    return time.awake < trouble.endedAt + (this.hasOldTimes ? BOUNDS.recoveryMs : 3 * SECOND);
+  }
+
   /** Gives the true time at which work is next due, or nothing if no delivery is pending. */
   look(): number | undefined {
     const { store, endpoints, time, trouble } = this.world;
@@ -65,6 +75,7 @@ export class Watcher {
     this.seenTroubleEnd = trouble.endedAt;
     const before = this.watches;
     this.watches = new Map();
+    this.hasOldTimes = false;
     let nextDueAt: number | undefined;
     for (const waiting of store.rows<Waiting>(WAITING)) {
       // Its creator may not have had the answer yet.
@@ -87,13 +98,18 @@ export class Watcher {
   private dueAt({ longestRetryMs }: Subscriber, waiting: Waiting, { movedAt }: Watch): number {
     if (waiting.status !== 'active') return 0;
     const { holdUntil = 0, probeAt = 0 } = JSON.parse(waiting.condition ?? '{}');
-    const since = Math.max(movedAt, this.troubleEndedAt);
-    const within = (stored: number, mostMs: number): number =>
-      Math.min(stored - this.world.store.aheadMs, since + mostMs);
-    const heldUntil = within(holdUntil, RETRY_AFTER_S * SECOND);
-    return waiting.circuit_opened_at === null
-      ? Math.max(heldUntil, within(waiting.due_at, Math.max(longestRetryMs, RETRY_AFTER_S * SECOND)))
-      : Math.max(heldUntil, within(probeAt, LONGEST_PROBE_WAIT_MS));
+    const within = (stored: number, mostMs: number, afterTroubleMs: number): number => {
+      const at = stored - this.world.store.aheadMs;
+      const latest = Math.max(movedAt, this.troubleEndedAt + afterTroubleMs) + mostMs;
+      this.hasOldTimes ||= at > latest;
+      return Math.min(at, latest);
+    };
+    // These two begin again when the lane's owner sees them, and the lane may first have to pass from a dead node.
+    const heldUntil = within(holdUntil, RETRY_AFTER_S * SECOND, BOUNDS.recoveryMs);
+    if (waiting.circuit_opened_at !== null)
+      return Math.max(heldUntil, within(probeAt, LONGEST_PROBE_WAIT_MS, BOUNDS.recoveryMs));
+    const retryMs = Math.max(longestRetryMs, RETRY_AFTER_S * SECOND);
+    return Math.max(heldUntil, within(waiting.due_at, retryMs, MOVED_RETRY_SLACK_MS));
   }
 
   private noteStanding({ name }: Subscriber, watch: Watch): void {
