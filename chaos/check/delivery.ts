@@ -2,7 +2,7 @@
 import type { Arrival, Endpoint, Offer } from '../history.js';
 import { findDuplicates } from './duplicates.js';
 import { type Evidence, earliestStart, groupBy, hasIntervened, wasTaken } from './evidence.js';
-import { overlaps } from './times.js';
+import { overlaps, stepsAsHeard } from './times.js';
 
 export function* nothingIsStuck({ history, endpointsById }: Evidence): Iterable<string> {
   for (const { status, event_id, endpoint_id, next_attempt_at } of history.ending.deliveries) {
@@ -112,11 +112,12 @@ export function* linesKeepOrder(evidence: Evidence): Iterable<string> {
 
 /** A step of a clock can end a lease early. */
 export function* leasesAreExclusive({ arrivalGroups, history }: Evidence): Iterable<string> {
+  const steps = stepsAsHeard(history);
   for (const arrivals of arrivalGroups.values()) {
     const held = arrivals.filter(({ at, heldUntil = 0 }) => at < heldUntil);
     for (const [index, { id, endpoint, at }] of held.slice(1).entries()) {
       const { at: since, heldUntil = 0 } = held[index];
-      if (at < heldUntil && !history.clockSteps.some((step) => overlaps(step, since, at)))
+      if (at < heldUntil && !steps.some((step) => overlaps(step, since, at)))
         yield `${id} was pulled from ${endpoint} at ${new Date(at).toISOString()}, while another caller held it`;
     }
   }

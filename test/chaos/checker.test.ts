@@ -74,6 +74,18 @@ function signedAnHourAhead(history: History, step: Pick<ClockStep, 'clock' | 'is
   history.clockSteps.push({ byMs: 3_600_000, from: 15_000, to: 30_000, ...step });
 }
 
+/** The store's clock was an hour behind until 20 s before the publish, and these freezes of 12 s came in between. */
+const datedAfterFreezes =
+  (...freezes: [node: number, from: number][]): Edit =>
+  (h) => {
+    const body = h.arrivals[0].body.replace('1970-01-01T00:00:10', '1969-12-31T23:00:10');
+    const signature = new Webhook(SECRET).sign('evt_a', new Date(20_000), body);
+    Object.assign(h.arrivals[0], { body, signature });
+    h.clockSteps.push({ clock: 'store', byMs: -3_600_000, from: -20_000, to: -10_000, isAlone: false });
+    for (const [node, from] of freezes)
+      h.faults.push({ ...KILL, kind: 'freeze-past-lease', target: `process ${node}`, from, to: from + 12_000 });
+  };
+
 const changed =
   (to: Change['to'], at: number): Edit =>
   (h) =>
@@ -153,6 +165,9 @@ const BREACHES: Record<PromiseName, Edit[]> = {
     (h) => Object.assign(h.offers[0], { askedAt: 70_000 }),
     (h) => signedAnHourAhead(h, { clock: 'store', isAlone: false }),
     (h) => signedAnHourAhead(h, { clock: 'store', isAlone: true, from: 25_000 }),
+    datedAfterFreezes([0, -11_000]),
+    datedAfterFreezes([0, -11_000], [1, 1100]),
+    datedAfterFreezes([0, -11_000], [0, 7000]),
   ],
   "a node's own failure spends no attempt": [
     (h) => Object.assign(h.ending.deliveries[0], { attempts: [{ error_code: 'out_of_files' }] }),
@@ -197,6 +212,7 @@ test.each<[string, Edit]>([
   ['a pull once the lease has ended', pulledAgain(20_000)],
   ['a duplicate after a kill', repeated(arrival('a', 25_000))],
   ['a request that was long on its way', repeated({ ...arrival('a', 25_000), at: 40_000, takenAt: 40_000 })],
+  ['a date by a former time, from a node that was frozen twice in a row', datedAfterFreezes([0, -11_000], [0, 1100])],
   ["a signature by a lone node's wrong clock", (h) => signedAnHourAhead(h, { clock: 'store', isAlone: true })],
   ['a route that changed during the publish', changed({ event_types: ['user.*'] }, 10_050)],
   ['an attempt just after a change', changed({ path: '/e/1' }, 29_500)],
