@@ -63,6 +63,8 @@ export class Subscribers {
   private readonly endpoints = new Map<Key, Endpoint>();
   /** Built on the first event after a change. */
   private index: Index | undefined;
+  /** Set with it if all want every event. Most tenants' events then touch nothing of the index. */
+  private everyone: Endpoint[] | undefined;
 
   get(key: Key): Endpoint | undefined {
     return this.endpoints.get(key);
@@ -73,14 +75,16 @@ export class Subscribers {
     this.bytes += (isDeleted ? 0 : endpoint.bytes) - (this.endpoints.get(endpoint.key)?.bytes ?? 0);
     if (isDeleted) this.endpoints.delete(endpoint.key);
     else this.endpoints.set(endpoint.key, endpoint);
-    this.index = undefined;
+    this.index = this.everyone = undefined;
   }
 
   /** Those that get this event, unless a filter keeps it from them. */
   to({ type, attributes }: { type: string; attributes?: AttributesJson }): readonly Endpoint[] {
+    if (this.everyone) return this.everyone;
     this.index ??= indexOf(this.endpoints.values());
     const { plain, byPattern, byChannel } = this.index;
     const everything = plain.size === 1 ? plain.get('*') : undefined;
+    if (byChannel.size === 0) this.everyone = everything;
     const found = everything ?? [...new Set(patternsMatching(type).flatMap((pattern) => plain.get(pattern) ?? []))];
     const channels = byChannel.size > 0 && channelsOf(attributes);
     if (!channels) return found;

@@ -181,6 +181,8 @@ export class ApiRoutes {
     const waiter = { signal: hangUp.signal, confirm };
     const result = await perform(definition, { services, caller, params, input, slices: UNLIMITED_SLICES, waiter });
     answers.count(tenant, response, sendJson(response, 200, result));
+    // The promises of a call that has waited are in the old heap, and would keep its messages until a full collection.
+    (result as { data?: unknown[] }).data?.splice(0);
   }
 
   /** Does `work` when it is the tenant's turn, unless the caller has gone by then. The operator waits for none. */

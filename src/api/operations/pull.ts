@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { HOUR, MINUTE } from '../../common/clock.js';
 import { invalid, notFound, problem } from '../../common/errors.js';
-import { checkedString } from '../../common/validation.js';
+import { addProblem } from '../../common/validation.js';
 import { isReceipt, type PullReceipt, parseReceipt } from '../../delivery/pull/leases.js';
 import { notPullEndpoint } from '../../delivery/pull/round.js';
 import { readSettings } from '../../endpoints/endpoint.js';
@@ -12,13 +12,16 @@ import { byEndpoint, endpointKey } from '../scope.js';
 
 const MOST_MESSAGES = 1000;
 
+const NO_RECEIPT = problem('invalid_receipt', 'must be a receipt as a pull gave it, such as rcp_…');
+
+// One check of the whole list costs a fraction of one for each.
 const receiptsSchema = z
-  .array(
-    checkedString((text) =>
-      isReceipt(text) ? null : problem('invalid_receipt', 'must be a receipt as a pull gave it, such as rcp_…'),
-    ),
-  )
-  .max(MOST_MESSAGES);
+  .array(z.string())
+  .max(MOST_MESSAGES)
+  .superRefine((texts, context) => {
+    const at = texts.findIndex((text) => !isReceipt(text));
+    if (at >= 0) addProblem(context, [at], NO_RECEIPT);
+  });
 
 const messageSchema = z
   .object({

@@ -81,7 +81,7 @@ export class Circuit {
   /** It opened on what may be a run of bad payloads, just after the receiver had answered. */
   deservesQuickProbe = false;
   private successes = 0;
-  private answeredAt: number;
+  private answeredAt = 0;
   private isHastened = false;
   private hasPassedTest = false;
 

@@ -26,7 +26,7 @@ export class HealthRecord {
   private readonly current: HealthColumns;
   readonly columns: Readonly<HealthColumns>;
   /** Reaches `columns` when a write is due. A field that can be null would allocate for each time. */
-  private successAt: number;
+  private successAt = 0;
 
   constructor(private stored: HealthColumns) {
     const { failures, failing_since, last_success_at, last_success_type } = stored;
