@@ -7,7 +7,7 @@ import type { Acknowledgement, EndpointRound } from './endpoint-round.js';
 const RATE_PER_MS = 10;
 /** That rate is of about so long. Until it has caught up with a burst, small rounds slow the burst down. */
 const RATE_SPAN_MS = 20;
-const LONGEST_PAUSE_MS = 170;
+const LONGEST_PAUSE_MS = 150;
 /** After so long without news, nothing is gathering. */
 const QUIET_MS = 10;
 /** Only the acknowledgement of so long a lease can wait without any risk to it. */
