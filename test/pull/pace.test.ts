@@ -40,7 +40,7 @@ test('only a long poll of a consumer that has caught up on a busy node is made t
   expect(await calm.pace.beforePull('ep0', 9000)).toBe(0);
 });
 
-test('those that were answered one after another come back together, within a quarter of a second', async () => {
+test('those that were answered one after another come back together, within 150 ms', async () => {
   const { pace, handOut, pass } = busyNode(2);
   handOut('ep0', true);
   pass(40);
