@@ -45,7 +45,7 @@ test('those that were answered one after another come back together, within 150 
   handOut('ep0', true);
   pass(40);
   handOut('ep1', true);
-  expect(await Promise.all([pace.beforePull('ep0', 9000), pace.beforePull('ep1', 9000)])).toEqual([210, 210]);
+  expect(await Promise.all([pace.beforePull('ep0', 9000), pace.beforePull('ep1', 9000)])).toEqual([110, 110]);
 });
 
 test('a pause ends when nothing more is coming, unless a commit is under way', async () => {
@@ -53,7 +53,7 @@ test('a pause ends when nothing more is coming, unless a commit is under way', a
     const { pace, commits, handOut } = busyNode(2, 1050);
     commits.isIdle = isIdle;
     handOut('ep0', true);
-    expect(await pace.beforePull('ep0', 9000)).toBe(isIdle ? 60 : 250);
+    expect(await pace.beforePull('ep0', 9000)).toBe(isIdle ? 60 : 150);
   }
 });
 
@@ -62,5 +62,5 @@ test('an acknowledgement waits only if its lease is new and long, and it reports
   handOut('ep0', true);
   handOut('ep1', true, 1000);
   expect([await ackMs('ep1'), await ackMs('ep0', 'older'), await ackMs('ep0', 'lease', 'failed')]).toEqual([0, 0, 0]);
-  expect(await ackMs('ep0')).toBe(125);
+  expect(await ackMs('ep0')).toBe(75);
 });

@@ -8,11 +8,11 @@ import { MIB } from '../../common/limits.js';
 
 const RESERVE_FILE = 'surehook.reserve';
 /** The most that the store's file can have yet to grow by: a full log, and the largest commit. */
-const MOST_UNCOPIED_BYTES = 32 * MIB;
+const MOST_UNCOPIED_BYTES = 40 * MIB;
 /** Room for the steps of a purge or an erasure. Results of attempts may use the first half. */
 const WORKING_BYTES = 2 * MIB;
-/** Writes wait while the log is copied back. A longer one gains no speed, and makes that wait longer. */
-export const LOG_PAGES = 1500;
+/** Writes wait while the log is copied back. In a longer one more changes share a page, and that wait is longer. */
+export const LOG_PAGES = 2500;
 const LOG_PAGES_WHEN_FULL = 16;
 const PAGES_PER_SHRINK = 128;
 const RETRY_MS = 250;
