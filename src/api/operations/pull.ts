@@ -20,7 +20,7 @@ const receiptsSchema = z
   .max(MOST_MESSAGES)
   .superRefine((texts, context) => {
     const at = texts.findIndex((text) => !isReceipt(text));
-    if (at >= 0) addProblem(context, [at], NO_RECEIPT);
+    if (at >= 0) addProblem(context, [String(at)], NO_RECEIPT);
   });
 
 const messageSchema = z
