@@ -1,3 +1,4 @@
+import { hash } from 'node:crypto';
 import { readMeta, writeMeta } from './meta-store.js';
 import { along, type Course } from './sql/course.js';
 import type { Session, Transaction } from './sql/database.js';
@@ -36,11 +37,16 @@ export function deleteApplicationOf({ db }: Transaction, tenant: string): Promis
   return db.deleteFrom('applications').where('tenant', '=', tenant).returningAll().executeTakeFirst();
 }
 
+/** It outlasts an erasure, so it does not hold the id itself. */
+function markOf(svixId: string): string {
+  return `imported:${hash('sha256', svixId)}`;
+}
+
 /** Kept for good, so that a later import can tell what was deleted here from what it has yet to bring. */
 export function noteImported(tx: Transaction, svixId: string): Promise<void> {
-  return writeMeta(tx, `imported:${svixId}`, '');
+  return writeMeta(tx, markOf(svixId), '');
 }
 
 export async function wasImported(session: Session, svixId: string): Promise<boolean> {
-  return (await readMeta(session, `imported:${svixId}`)) !== undefined;
+  return (await readMeta(session, markOf(svixId))) !== undefined;
 }
