@@ -1,7 +1,7 @@
 // What the cloud services' answers mean for each message, with no node around the destination.
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { systemClock } from '../../src/common/clock.js';
+import { AlignedClock, systemClock } from '../../src/common/clock.js';
 import { CredentialedSenders } from '../../src/destinations/credentials/credentials.js';
 import type { Outcome, Outgoing, Receipt } from '../../src/destinations/destination.js';
 import { Gatherer } from '../../src/destinations/gatherer.js';
@@ -17,7 +17,7 @@ const TYPES = ['sqs', 'kinesis', 's3', 'pubsub', 'servicebus'] as const;
 
 function open(fields: Json) {
   const { sender } = createSender();
-  const platform = { clock: { ...systemClock, outside: (time: number) => time } };
+  const platform = { clock: new AlignedClock(systemClock) };
   const outlet: Json = {
     platform,
     sender,
