@@ -35,6 +35,34 @@ test('whatever twenty tenants take and give back, the whole holds and a newcomer
   fc.assert(property, { seed: 1, numRuns: 60 });
 });
 
+test('among hundreds of tenants that come and go, each is judged by what it holds itself', () => {
+  const total = 6144;
+  const range = { first: fc.nat(900), count: fc.integer({ min: 1, max: 500 }) };
+  const step = fc.record({ ...range, amount: fc.integer({ min: 1, max: 9 }), isLeaving: fc.boolean() });
+  let refusedForShare = 0;
+  const property = fc.property(fc.array(step, { maxLength: 30, size: 'max' }), (steps) => {
+    const limit = new SharedLimit(total);
+    const held = Array(1400).fill(0);
+    let used = 0;
+    for (const { first, count, amount, isLeaving } of steps) {
+      const misjudged = [];
+      for (let n = first; n < first + count; n++) {
+        const free = total - used - amount;
+        const isAllowed = free >= amount && (held[n] === 0 || held[n] + amount <= (2 * free * free) / total);
+        if (isLeaving) limit.giveBack(`${n}`, held[n]);
+        else if (limit.tryTake(`${n}`, amount) !== isAllowed) misjudged.push(n);
+        else if (!isAllowed && free >= amount) refusedForShare++;
+        const change = isLeaving ? -held[n] : isAllowed ? amount : 0;
+        held[n] += change;
+        used += change;
+      }
+      expect([misjudged, limit.used]).toEqual([[], used]);
+    }
+  });
+  fc.assert(property, { seed: 1, numRuns: 60 });
+  expect(refusedForShare).toBeGreaterThan(1000);
+});
+
 test.each([256, 1024, 20_000])('sockets leave a sixth of %d descriptors for all else', (descriptors) => {
   const sockets = Object.values(socketLimits(descriptors));
   expect(sockets.reduce((sum, count) => sum + count)).toBeLessThan((descriptors * 5) / 6);
