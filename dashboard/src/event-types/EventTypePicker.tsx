@@ -8,6 +8,7 @@ import { Button } from '../ui/Button.js';
 import { Checkbox, TextField } from '../ui/forms/Fields.js';
 import { Icon } from '../ui/Icon.js';
 import { Loaded } from '../ui/Loaded.js';
+import { ShowMore } from '../ui/ShowMore.js';
 import { covers, MOST_OFFERED, summaryOf, useOffered } from './catalogue.js';
 
 /** More than this are searched, and folded into their groups. */
@@ -31,14 +32,13 @@ function groupsOf(types: ListedEventType[]): [string, ListedEventType[]][] {
 }
 
 function Rows<Item>({ items, row }: { items: Item[]; row(item: Item): ReactNode }): ReactNode {
-  const { t } = useTranslation();
   const [count, setCount] = useState(ROWS_AT_A_TIME);
   return (
     <>
       {items.slice(0, count).map(row)}
       {items.length > count && (
         <div>
-          <Button onClick={() => setCount(count + ROWS_AT_A_TIME)}>{t('payload.showMore')}</Button>
+          <ShowMore addRows={() => setCount(count + ROWS_AT_A_TIME)} />
         </div>
       )}
     </>
@@ -114,9 +114,10 @@ function Choices({ types, ...choosing }: Choosing & { types: ListedEventType[] }
           onKeyDown={(event) => event.key === 'Enter' && event.preventDefault()}
         />
       )}
-      <div className="choices">
+      {/* Each search starts at the top of its list. */}
+      <div key={search} className="choices">
         {types.length <= FEW || isSearching ? (
-          <Rows key={search} items={found} row={choice} />
+          <Rows items={found} row={choice} />
         ) : (
           <Rows items={groupsOf(found)} row={group} />
         )}

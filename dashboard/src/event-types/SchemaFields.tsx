@@ -1,8 +1,8 @@
 import { type ReactNode, useMemo, useState } from 'react';
 import { useTranslation } from 'react-i18next';
 import { Tags } from '../ui/Badge.js';
-import { Button } from '../ui/Button.js';
 import { Icon } from '../ui/Icon.js';
+import { ShowMore } from '../ui/ShowMore.js';
 import { unwrapped } from './catalogue.js';
 import { type Member, type Shape, shapeOf } from './schema-shape.js';
 
@@ -75,7 +75,7 @@ function Rows({ members, root }: { members: Member[]; root: unknown }): ReactNod
       ])}
       {members.length > count && (
         <li>
-          <Button onClick={() => setCount(count + ROWS_AT_A_TIME)}>{t('payload.showMore')}</Button>
+          <ShowMore addRows={() => setCount(count + ROWS_AT_A_TIME)} />
         </li>
       )}
     </ul>

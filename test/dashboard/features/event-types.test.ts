@@ -5,7 +5,7 @@ import { partsOf } from '../../../dashboard/src/api/json-text.js';
 import { shapeOf } from '../../../dashboard/src/event-types/schema-shape.js';
 import { startNode } from '../../support/node.js';
 import { startReceiver } from '../../support/receiver.js';
-import { choose, fill, go, inspect, press, see, signIn, useBrowser, visit } from '../support.js';
+import { choose, fill, go, inspect, press, reach, see, signIn, useBrowser, visit } from '../support.js';
 
 const openPage = useBrowser();
 const MARKUP = '<img src=x class=injected>{{count}}';
@@ -101,9 +101,18 @@ test("a customer picks from more types than a page holds, and is sent a type's o
   await inspect(page, 'picker');
   await page.getByRole('searchbox').fill('type');
   await expect.poll(() => page.locator('.choices input').count()).toBe(100);
-  await press(page, 'Show more');
+  // The second click falls where a new row now is, and must not choose it.
+  await (await reach(page, 'Show more')).dblclick({ position: { x: 50, y: 8 } });
   await expect.poll(() => page.locator('.choices input').count()).toBe(200);
+  expect(await page.locator('.choices :checked:enabled').count()).toBe(0);
+  await (await reach(page, 'Show more')).press('Enter');
+  await page.keyboard.press('Tab');
+  expect(await page.evaluate("[...document.querySelectorAll('.choices input')].indexOf(document.activeElement)")).toBe(
+    200,
+  );
   expect(await page.getByText('Choose these').count()).toBe(0);
+  await page.getByRole('searchbox').fill('wide');
+  expect(await page.evaluate("document.querySelector('.choices').scrollTop")).toBe(0);
   await page.getByRole('searchbox').fill('group2. type2');
   await press(page, 'Choose these 4');
   await press(page, 'Remove group2.type28');
