@@ -15,6 +15,11 @@ test.each([
   expect(statuses.map((status) => outcome({ status }).kind)).toEqual(statuses.map(() => kind));
 });
 
+test('only a 3xx is called a redirect', () => {
+  const isRedirect = (status: number) => JSON.stringify(outcome({ status })).includes('redirect');
+  expect([101, 300, 308, 400].filter(isRedirect)).toEqual([300, 308]);
+});
+
 test('no answer is an outage, unless the fault is our own', () => {
   const silence = { status: null, error: 'none', timedOut: true };
   expect(outcome(silence)).toEqual({ kind: 'outage', error: 'none', timedOut: true });

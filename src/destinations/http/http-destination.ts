@@ -20,7 +20,7 @@ export function outcomeOf(answer: Answer, { format, giveUpOn }: Rules, clock: Pi
     return { kind: answer.isOwnFailure ? 'own_failure' : 'outage', error, timedOut: answer.timedOut };
   }
   if (status >= 200 && status < 300) return DONE;
-  const error = failureText(status < 400 ? 'redirect' : 'http_status', { status });
+  const error = failureText(status >= 300 && status < 400 ? 'redirect' : 'http_status', { status });
   // Discord restricts those who go on calling a webhook that has answered 404.
   if (status === 410 || (status === 404 && format === 'discord')) return { kind: 'gone', error };
   const isFinal = giveUpOn.includes(status);
