@@ -20,8 +20,8 @@ import { type EndpointRow, WakeReason } from '../storage/sql/schema.js';
 import { applyChanges, type Configuration, refuseMovingSecrets, sealConfiguration } from './changes.js';
 import { haveOtherCredentials, NO_CREDENTIALS, parseTokenUrl } from './credentials.js';
 import type { Directory } from './directory.js';
-import { Endpoint, readSettings, requirementsOf } from './endpoint.js';
-import type { EndpointChanges, NewEndpoint } from './fields.js';
+import { Endpoint, readSettings, requirementsOf, type StoredSettings } from './endpoint.js';
+import { DEFAULT_SETTINGS, type EndpointChanges, type NewEndpoint } from './fields.js';
 import { changeLabels, type SvixLabels } from './labels.js';
 import { imposeLocks, locksOf, NO_LOCKS, obeyLocks, refuseDeletingLocked } from './locks.js';
 import { refuseAboveTenantLimit, underTenantLimit } from './tenant-limit.js';
@@ -40,13 +40,22 @@ export interface CreatedEndpoint {
   secret: string;
 }
 
+/** The field that a change of the stored settings has lengthened most. */
+function mostGrown(before: string, after: string): string {
+  const [was, is] = [readSettings(before), readSettings(after)];
+  const growth = (field: keyof StoredSettings): number =>
+    JSON.stringify(is[field] ?? null).length - JSON.stringify(was[field] ?? null).length;
+  const fields = ['url', ...Object.keys(DEFAULT_SETTINGS)] as (keyof StoredSettings)[];
+  return fields.reduce((most, field) => (growth(field) > growth(most) ? field : most));
+}
+
 /** Every node keeps the settings of the tenants that it routes for in memory. A change that shortens them always passes. */
 async function refuseLargeSettings(tx: Transaction, tenant: string, before: string, after: string): Promise<void> {
   if (Buffer.byteLength(after) <= Math.max(Buffer.byteLength(before), USUAL_SETTINGS_BYTES)) return;
   if ((await store.excessOfSettings(tx, tenant, USUAL_SETTINGS_BYTES)) <= MAX_PORTAL_SETTINGS_BYTES) return;
   const message =
     "and the other settings of all of a tenant's endpoints may take 2 MiB with a portal token. Shorten some.";
-  throw invalid('filter', 'settings_too_large', message, { max: MAX_PORTAL_SETTINGS_BYTES });
+  throw invalid(mostGrown(before, after), 'settings_too_large', message, { max: MAX_PORTAL_SETTINGS_BYTES });
 }
 
 /** With `overlap_seconds`, the secret that a change replaces goes on signing for that long. */
@@ -152,7 +161,7 @@ export class Registry {
             max: most,
           });
         if (author === 'portal') refuseAboveTenantLimit(fields, readSettings(created.settings));
-        if (author === 'portal') await refuseLargeSettings(tx, created.tenant, '', created.settings);
+        if (author === 'portal') await refuseLargeSettings(tx, created.tenant, '{}', created.settings);
         return { row: created, secret: configuration.secrets.secret };
       }),
     );

@@ -89,7 +89,11 @@ describe.each(STORES)('publishing beside a greedy tenant on %s', (store) => {
     const refused = await portal.call('POST', '/webhooks/endpoints', { url: URL, filter });
     expect([refused.status, refused.body.error.reason]).toEqual([400, 'settings_too_large']);
     const path = `/webhooks/endpoints/${id}`;
-    expect((await portal.call('PATCH', path, { description: 'x'.repeat(100) })).status).toBe(400);
+    expect(refused.body.error.details).toMatchObject([{ field: 'filter' }]);
+    for (const change of [{ description: 'x'.repeat(100) }, { event_types: ['order.created'] }]) {
+      const { status, body } = await portal.call('PATCH', path, change);
+      expect([status, body.error.details[0].field]).toEqual([400, ...Object.keys(change)]);
+    }
     await portal.createEndpoint({ url: URL });
     await portal.patch(path, { status: 'paused' });
     await portal.patch(path, { filter: filter.slice(1) });
