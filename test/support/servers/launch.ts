@@ -17,7 +17,7 @@ export interface Launched {
   pid: number;
   /** The exit code, or null if a signal ended the program. */
   exited: Promise<number | null>;
-  /** The end of what it has written to standard output and standard error. */
+  /** The end of what it has written to standard output and standard error, and then the signal that ended it. */
   output(): string;
   stop(signal?: NodeJS.Signals): Promise<number | null>;
 }
@@ -46,6 +46,9 @@ export async function launch(command: string, args: string[], options: LaunchOpt
 
   let output = '';
   let waiting = true;
+  child.once('exit', (_code, ended) => {
+    if (ended) output += `\nEnded by ${ended} at ${new Date().toISOString()}\n`;
+  });
   let timer: NodeJS.Timeout | undefined;
   try {
     await new Promise<void>((resolve, reject) => {
