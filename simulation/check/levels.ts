@@ -53,7 +53,8 @@ export function measureMemory(services: object): Map<string, number> {
     for (const [name, value] of Object.entries(holder)) {
       if (name === 'used' && typeof value === 'number') sizes.set(`${path}.used`, value * (SLACK_ITEMS + 1));
       if (typeof value !== 'object' || value === null || seen.has(value)) continue;
-      if (OUTSIDE.includes(name) || value instanceof LRUCache || ArrayBuffer.isView(value)) continue;
+      const isCache = value instanceof LRUCache || `${path}.${name}`.endsWith('.meter.reported');
+      if (OUTSIDE.includes(name) || isCache || ArrayBuffer.isView(value)) continue;
       seen.add(value);
       if (Array.isArray(value)) sizes.set(`${path}.${name}`, value.filter(Boolean).length);
       else if (value instanceof Map || value instanceof Set) sizes.set(`${path}.${name}`, value.size);
