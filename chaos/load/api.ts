@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Json } from '../../test/support/api.js';
 import type { Dice } from '../dice.js';
 import type { Call } from '../history.js';
@@ -42,6 +43,7 @@ export class Api {
         askedAt,
         answeredAt: Date.now(),
       });
+      if (status === 500) await this.showCause(JSON.parse(text).error.request_id);
       return { status, body: text && JSON.parse(text) };
     } catch {
       return undefined;
@@ -68,5 +70,12 @@ export class Api {
       if (page.next_cursor === null) return items;
       cursor = `&cursor=${page.next_cursor}`;
     }
+  }
+
+  /** A node keeps only the end of its log, and writes it a moment after the answer. */
+  private async showCause(requestId: string): Promise<void> {
+    await sleep(100);
+    const lines = this.world.nodes.flatMap((node) => node.output.split('\n'));
+    console.error(lines.find((line) => line.includes(requestId)) ?? `No log has ${requestId}`);
   }
 }

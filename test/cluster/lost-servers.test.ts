@@ -1,6 +1,7 @@
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
 import { describe, expect, test } from 'vitest';
+import { childrenOf, setLimit } from '../../chaos/world/limits.js';
 import {
   createTenants,
   expectHintsToPass,
@@ -22,6 +23,18 @@ async function expectHealth(nodes: Pick<NodeProcess, 'health'>[], health: object
 }
 
 describe.runIf(isInstalled('postgres'))('a server that is lost', () => {
+  test.runIf(process.platform === 'linux')('a table that may not grow, as under a quota, is a 503', async () => {
+    const postgres = await forTest(startPostgres());
+    const node = await startNode({ databaseUrl: postgres.url });
+    const receiver = await startReceiver();
+    const { pid } = postgres;
+    for (const each of [pid, ...childrenOf(pid)]) await setLimit(each, 'fsize', 0);
+    const { status, body } = await node.call('POST', '/webhooks/endpoints', { url: receiver.url });
+    expect([status, body.error.reason]).toEqual([503, 'database_unavailable']);
+    await postgres.halt();
+    await postgres.resume();
+  });
+
   test('PostgreSQL crashes under load: publishing answers 503, no node exits, and every event arrives', async () => {
     const postgres = await forTest(startPostgres());
     const nodes = await spawnNodes({ databaseUrl: postgres.url }, 3);

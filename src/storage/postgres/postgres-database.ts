@@ -24,7 +24,8 @@ const FOR_LONG_STATEMENTS = 'set statement_timeout = 0; set lock_timeout = 0; se
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 /** Lost connections, rollbacks, lack of resources, shutdowns, I/O errors, a standby, refused logins and lock waits. */
 const TRANSIENT_STATE = /^(08|40|53|57|58|25006|25P03|28|3D000|55P03)/;
-
+/** The server's code for its files. A failure there that has no state of its own, such as a quota's, comes as XX000. */
+const FILE_ACCESS = /^(md|fd|buffile|slru|xlog)\.c$/;
 const CONNECTION_ENDED = /^(08|57P|25P03)/;
 
 const OUR_TYPES = new pg.TypeOverrides();
@@ -32,10 +33,10 @@ OUR_TYPES.setTypeParser(pg.types.builtins.INT8, readInteger);
 
 function translate(error: unknown): unknown {
   // Read by its shape, because the caller's own copy of `pg` may have thrown it.
-  const { severity, code } = error as pg.DatabaseError;
+  const { severity, code, file = '' } = error as pg.DatabaseError;
+  const isServersOwn = TRANSIENT_STATE.test(code ?? '') || FILE_ACCESS.test(file);
   // A server with a full disk can refuse a connection with XX000, as a statement's own fault would have.
-  const isTransient =
-    AT_CONNECT in (error as object) || (severity ? TRANSIENT_STATE.test(code ?? '') : !(error instanceof TypeError));
+  const isTransient = AT_CONNECT in (error as object) || (severity ? isServersOwn : !(error instanceof TypeError));
   return isTransient ? databaseUnavailable(code ?? messageOf(error), error) : error;
 }
 
