@@ -3,7 +3,7 @@ import { check } from '../chaos/check/checker.js';
 import { groupBy } from '../chaos/check/evidence.js';
 import { PROJECTED, readDeliveries, readEvents } from '../chaos/ending.js';
 import type { Ending, History } from '../chaos/history.js';
-import { Findings, type SimulatedPromise } from './check/bounds.js';
+import { BOUNDS, Findings, type SimulatedPromise } from './check/bounds.js';
 import { Calm } from './check/calm.js';
 import { measureMemory, returnToLevel } from './check/levels.js';
 import { crowdRequests, crowdTasks, eraseSlowly, sendGoodEvent, stayDown } from './check/trials.js';
@@ -71,6 +71,9 @@ async function live(world: World, findings: Findings, drawn: string[]): Promise<
   for (const [name, trial] of Object.entries({ crowdRequests, crowdTasks, eraseSlowly, stayDown })) {
     if (!drawn.includes(name) || findings.breaches.size > 0) continue;
     await calm.recover();
+    // Until a dead node's row has gone, a lane that prefers it waits for another's takeover.
+    const hasNoDead = (): boolean => world.store.rows('select 1 from surehook_nodes').length <= world.nodes.length;
+    await world.time.until(hasNoDead, BOUNDS.recoveryMs);
     world.story.tell('world', `begins the trial ${name}`);
     await trial(calm);
     await settle();

@@ -82,7 +82,7 @@ export async function returnToLevel(calm: Calm, atStart: Map<string, number>[]):
   await world.api.must('dlq.discard', { input: { filter: {} } });
   await calm.drain();
   // A lane is kept for an idle minute, which would start again each time its node rejoined.
-  for (let hops = 0; hops < 30 && world.store.rows(OWNED).length > 0; hops++)
+  for (let hops = 0; hops < 150 && world.store.rows(OWNED).length > 0; hops++)
     await calm.leapIfIdle(world.store.isShared ? 5 * SECOND : MINUTE);
   let excess: string[] = [];
   for (let round = 0; round < ROUNDS; round++) {

@@ -6,6 +6,8 @@ import type { World } from './world.js';
 
 const LEASE_MS = 2000;
 const GONE = [404];
+/** A node with few descriptors has room for only a few of a tenant's long polls. */
+const PAST_SHARE = 429;
 
 /** Pulls from any node until the endpoint is gone, and treats what it gets as the endpoint's receiver would. */
 export async function consume(world: World, subscriber: Subscriber, dice: QuickDice): Promise<void> {
@@ -13,7 +15,7 @@ export async function consume(world: World, subscriber: Subscriber, dice: QuickD
   for (;;) {
     const askedAt = time.now;
     const input = { max: dice.between(1, 20), wait_ms: 20_000, lease_ms: LEASE_MS };
-    const reply = await api.try('endpoints.pull', { id: subscriber.id, input, expected: GONE });
+    const reply = await api.try('endpoints.pull', { id: subscriber.id, input, expected: [...GONE, PAST_SHARE] });
     if (reply?.status === 404) return;
     if (reply?.body.data?.length) await handle(world, subscriber, reply.body.data, askedAt, dice);
     else await time.sleep(dice.around(300));

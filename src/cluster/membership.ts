@@ -92,7 +92,7 @@ export class Membership extends EventEmitter<MembershipEvents> implements Job {
   private isInDoubt = false;
   private lastEpoch = 0;
   private trustedUntil = 0;
-  private renewal: store.Renewal = { at: 0, table: 0, server: '' };
+  private renewal: store.Renewal = { at: 0, expiresAt: 0, table: 0, server: '' };
   private isSkewed = false;
   private expiry: Timer | undefined;
   private readonly sleeper = new Sleeper();
@@ -220,10 +220,14 @@ export class Membership extends EventEmitter<MembershipEvents> implements Job {
   private async beat(): Promise<void> {
     const { id, isDraining } = this;
     if (id === null) return;
-    const askedAt = this.parts.clock.monotonic();
-    const renewal = await store.renewNode(this.parts.database.control, id, isDraining, this.renewal);
-    const { clock } = this.parts;
-    if (renewal && clock.stepTo(renewal.at, clock.monotonic() - askedAt) < 0) await this.changeSlot(id);
+    const { clock, database } = this.parts;
+    const askedAt = clock.monotonic();
+    const renewal = await store.renewNode(database.control, id, isDraining, this.renewal, clock.now());
+    if (renewal && clock.stepTo(renewal.at, clock.monotonic() - askedAt) < 0) {
+      await this.changeSlot(id);
+      // The next renewal tells the others that this node knows.
+      this.sleeper.wake();
+    }
     if (!renewal || this.id !== id) return this.lose();
     // A failover that has kept the last renewal may still have lost a key that was made after it.
     if (renewal.server !== this.renewal.server) this.parts.hints.receive({ topic: 'keys', keys: [] });

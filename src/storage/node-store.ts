@@ -9,7 +9,7 @@ import type { NodeRow } from './sql/schema.js';
 export const LEASE_MS = 9 * SECOND;
 
 export interface ClusterNode extends NodeRow {
-  /** It was last renewed before the database's clock went back. */
+  /** It has not shown yet that it knows of a step back of the database's clock. */
   isAhead: boolean;
   /** By the database's clock, it has not been renewed within the last `LEASE_MS`. */
   expired: boolean;
@@ -19,6 +19,7 @@ export interface ClusterNode extends NodeRow {
 export interface Renewal {
   /** By the database's clock. */
   at: number;
+  expiresAt: number;
   /** Tells the table of nodes from one that a restore has put in its place. */
   table: number;
   /** When the database's server started. */
@@ -52,27 +53,33 @@ export async function insertNode(
     .onConflict((conflict) => conflict.doNothing())
     .returning(['expires_at', tableId(session).as('table'), serverStart(session)])
     .executeTakeFirst();
-  return row && { at: row.expires_at - LEASE_MS, table: row.table, server: row.server };
+  return row && { at: row.expires_at - LEASE_MS, expiresAt: row.expires_at, table: row.table, server: row.server };
 }
 
-/** Gives nothing if the node has been removed or the database has lost its last renewal. */
+/**
+ * Gives nothing if the node has been removed or the database has lost its last renewal. A node whose `ownTime` is ahead
+ * is renewed by that, and so stays `isAhead`: it may never hear this answer.
+ */
 export async function renewNode(
   session: Session,
   id: string,
   isDraining: boolean,
   last: Renewal,
+  ownTime: number,
 ): Promise<Renewal | undefined> {
+  const [now, own] = [databaseNow(session), sql`cast(${ownTime} as bigint)`];
+  const from = sql`case when ${own} - ${now} >= ${LEAST_STEP_MS} then ${own} else ${now} end`;
   const row = await session.db
     .updateTable('nodes')
-    .set({ expires_at: sql`${databaseNow(session)} + ${LEASE_MS}`, draining: isDraining ? 1 : 0 })
+    .set({ expires_at: sql`${from} + ${LEASE_MS}`, draining: isDraining ? 1 : 0 })
     .where('id', '=', id)
-    .where('expires_at', '>=', last.at + LEASE_MS)
+    .where('expires_at', '>=', last.expiresAt)
     // A renewal whose answer was lost has moved it a little. Only a restore moves it further.
-    .where('expires_at', '<=', last.at + 2 * LEASE_MS)
+    .where('expires_at', '<=', last.expiresAt + LEASE_MS)
     .where(tableId(session), '=', last.table)
-    .returning(['expires_at', serverStart(session)])
+    .returning(['expires_at', now.as('at'), serverStart(session)])
     .executeTakeFirst();
-  return row && { at: row.expires_at - LEASE_MS, table: last.table, server: row.server };
+  return row && { at: row.at, expiresAt: row.expires_at, table: last.table, server: row.server };
 }
 
 /** False if another node has that slot. */

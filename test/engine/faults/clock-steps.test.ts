@@ -4,6 +4,7 @@ import { FIRST_KEY, parseId } from '../../../src/common/keys.js';
 import { type Result, ResultQueue } from '../../../src/events/result-queue.js';
 import { Timekeeper } from '../../../src/runtime/timekeeper.js';
 import { deleteMeta, readMeta } from '../../../src/storage/meta-store.js';
+import { insertNode, listNodes, type Renewal, renewNode } from '../../../src/storage/node-store.js';
 import { hastenRetries } from '../../../src/storage/queue/queue-store.js';
 import type { Session } from '../../../src/storage/sql/database.js';
 import { insertTask } from '../../../src/storage/task-store.js';
@@ -127,6 +128,23 @@ describe.skipIf(!isInstalled('faketime')).each(STORES)('a clock that goes back, 
     membership.lose();
     const lane = database.db.selectFrom('lanes').select('due_at');
     await expect.poll(async () => (await lane.executeTakeFirstOrThrow()).due_at).toBeLessThan(Date.now() + HOUR);
+  });
+
+  test.runIf(name === 'postgres')('a node counts as going by the old time until it renews by the new', async () => {
+    const { store, options, step } = await storeWithClock(name);
+    const node = await startNode(store, {}, options);
+    const { database, keys } = node.engine.services.platform;
+    const other = { id: 'node_other', slot: (keys.slot + 500) % 1000, role: 'api', host: 'other' } as const;
+    const isAhead = async () => (await listNodes(database)).find(({ id }) => id === other.id)?.isAhead;
+    const joined = (await insertNode(database, other)) as Renewal;
+    await step(-HOUR);
+
+    await renewNode(database, other.id, false, joined, joined.at);
+    expect(await isAhead()).toBe(true);
+    const heard = (await renewNode(database, other.id, false, joined, joined.at + SECOND)) as Renewal;
+    expect((joined.at - heard.at) / MINUTE).toBeCloseTo(60, 0);
+    await renewNode(database, other.id, false, heard, heard.at);
+    expect(await isAhead()).toBe(false);
   });
 
   test('while a node stops: the step is still noticed', async () => {
