@@ -9,6 +9,7 @@ import { systemClock } from '../../src/common/clock.js';
 import { type Answer, type OutboundRequest, Sender, type SenderOptions } from '../../src/destinations/http/sender.js';
 import { AddressGuard, type AddressGuardOptions } from '../../src/destinations/network/address-guard.js';
 import { systemNetwork } from '../../src/destinations/network/network.js';
+import { freePort } from '../support/servers.js';
 
 export const OK = 'HTTP/1.1 200 OK\r\ncontent-length: 2\r\n\r\nok';
 export const SECRET_PATH = '/hook/path-token?key=query-token';
@@ -38,17 +39,10 @@ export function httpReceiver(handle: RequestListener = (_, response) => response
   return listen(createHttpServer(handle));
 }
 
-/** Listens on `host` alone, at a port that was free on the other loopback address too. */
+/** Listens on `host` alone, at a port that is free on the other loopback address too. */
 export async function receiverOnOneLoopback(host: string) {
-  const other = createServer();
-  const { port } = await listen(other, host === '::1' ? '127.0.0.1' : '::1');
-  const receiver = await listen(
-    createHttpServer((_, response) => response.end()),
-    host,
-    port,
-  );
-  other.close();
-  return receiver;
+  const server = createHttpServer((_, response) => response.end());
+  return listen(server, host, await freePort());
 }
 
 /** Lets `answer` write any bytes in reply to each request, which is numbered from 1 on its socket. */

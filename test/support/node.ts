@@ -14,6 +14,7 @@ import { parseSettings } from '../../src/features/settings.js';
 import { apiAt, type Json } from './api.js';
 import { migratedPostgres, migratedSqlite } from './migrated-store.js';
 import { createDatabase } from './postgres.js';
+import { freePort } from './servers/loopback.js';
 import { isInstalled } from './servers.js';
 
 export type StoreName = 'sqlite' | 'postgres';
@@ -25,7 +26,7 @@ export const API_KEY = 'test-key-0123456789abcdefghij';
 export const ENCRYPTION_KEY = Buffer.alloc(32, 7).toString('base64');
 export const COMMAND = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
 
-const DEFAULTS = { port: 0, apiKey: API_KEY, encryptionKey: ENCRYPTION_KEY, allowNetworks: ['127.0.0.0/8'] };
+const DEFAULTS = { apiKey: API_KEY, encryptionKey: ENCRYPTION_KEY, allowNetworks: ['127.0.0.0/8'] };
 
 /** Removed when the test ends. */
 export function temporaryFolder() {
@@ -52,7 +53,7 @@ export async function startNode(
   options: Partial<EngineOptions> = {},
 ) {
   const where = typeof store === 'string' ? await createMigratedStore(store) : store;
-  const settings = parseSettings({ ...DEFAULTS, ...where, ...overrides });
+  const settings = parseSettings({ ...DEFAULTS, port: await freePort(), ...where, ...overrides });
   const logs: Json[] = [];
   const log = await createLogger(settings.logLevel, { write: (line) => void logs.push(JSON.parse(line)) });
   const engine = await Engine.start({ settings, log, listen: true, ...options });
@@ -87,7 +88,7 @@ export async function spawnNode(
   env: NodeJS.ProcessEnv = {},
   { descriptors = 0, command = COMMAND } = {},
 ) {
-  const settings = { ...DEFAULTS, ...store, ...overrides };
+  const settings = { ...DEFAULTS, port: await freePort(), ...store, ...overrides };
   const limited = descriptors ? ['sh', '-c', `ulimit -n ${descriptors} && exec "$@"`, 'sh'] : [];
   const [program, ...args] = [...limited, process.execPath, command, 'serve'];
   const child = spawn(program, args, {

@@ -20,7 +20,7 @@ export type Responder = (request: Received, response: ServerResponse) => unknown
 export type Receiver = Awaited<ReturnType<typeof startReceiver>>;
 
 /** A real HTTP server on loopback that records what it gets. It stops when the test ends. */
-export async function startReceiver(respond: Responder = () => 200, port = 0) {
+export async function startReceiver(respond: Responder = () => 200, port?: number) {
   const requests: Received[] = [];
   const server = createServer((request, response) => {
     const chunks: Buffer[] = [];

@@ -75,7 +75,7 @@ export function outcomeOf(rpc: RpcState, method: string, params: Params) {
 export type StellarRpc = Awaited<ReturnType<typeof startStellarRpc>>;
 
 export async function startStellarRpc(options: RpcOptions = {}) {
-  const { chain = new StellarChain(), retention = 120_960, maxLimit = 10_000, port = 0 } = options;
+  const { chain = new StellarChain(), retention = 120_960, maxLimit = 10_000, port } = options;
 
   async function serve(request: IncomingMessage, response: ServerResponse) {
     if (request.method !== 'POST') return response.writeHead(405).end();

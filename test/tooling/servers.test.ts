@@ -2,7 +2,21 @@ import { readFileSync } from 'node:fs';
 import { createClient } from 'redis';
 import { afterEach, describe, expect, it, onTestFinished, vi } from 'vitest';
 import { createDatabase, query } from '../support/postgres.js';
-import { isInstalled, launch, startPgBouncer, startPostgres, startRedis } from '../support/servers.js';
+import { freePort, isInstalled, launch, startPgBouncer, startPostgres, startRedis } from '../support/servers.js';
+
+it('a free port goes to no other process, and is not one that the system gives out', async () => {
+  const script = `import { freePort } from './test/support/servers/loopback.ts';
+    console.log(JSON.stringify(await Promise.all(Array.from({ length: 40 }, freePort))), 'taken');
+    setInterval(() => {}, 1000);`;
+  const other = await launch(process.execPath, ['--import=tsx', '--input-type=module', '-e', script], {
+    ready: /taken/,
+  });
+  onTestFinished(async () => void (await other.stop()));
+  const theirs = JSON.parse(/\[.*\]/.exec(other.output())[0]);
+  const ours = await Promise.all(Array.from({ length: 40 }, freePort));
+  expect(new Set([...ours, ...theirs]).size).toBe(80);
+  expect(Math.max(...ours, ...theirs)).toBeLessThan(32_768);
+});
 
 describe.skipIf(!isInstalled('postgres'))('a throwaway PostgreSQL', () => {
   it('speaks TLS, syncs its commits and keeps them across a halt', async () => {

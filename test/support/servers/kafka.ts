@@ -7,8 +7,9 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { type Certificate, createCertificate } from './certificate.js';
 import { launch } from './launch.js';
+import { freePort } from './loopback.js';
 import { findProgram } from './programs.js';
-import { freePort, type Server, startServer } from './server.js';
+import { type Server, startServer } from './server.js';
 
 export const KAFKA_LOGIN = { username: 'surehook', password: 'kafka-password-0123456789' };
 

@@ -1,9 +1,8 @@
 import { mkdtemp, rm } from 'node:fs/promises';
-import { createServer } from 'node:http';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { Launched } from './launch.js';
-import { listenOnLoopback } from './loopback.js';
+import { freePort } from './loopback.js';
 
 export interface Server {
   url: string;
@@ -24,12 +23,6 @@ export interface Server {
 
 interface Prepared extends Pick<Server, 'url' | 'caFile'> {
   start(): Promise<Launched>;
-}
-
-export async function freePort(): Promise<number> {
-  const { port, stop } = await listenOnLoopback(createServer());
-  await stop();
-  return port;
 }
 
 /** Gives `prepare` a new folder and a free port, and runs the server that it describes. */
