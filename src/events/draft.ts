@@ -3,6 +3,7 @@ import { DAY } from '../common/clock.js';
 import { fieldError, type SurehookError } from '../common/errors.js';
 import type { Key } from '../common/keys.js';
 import { MAX_DELIVERIES_PER_PUBLISH } from '../common/limits.js';
+import { merged } from '../common/merged.js';
 import type { Directory, Routes } from '../endpoints/directory.js';
 import type { Endpoint } from '../endpoints/endpoint.js';
 import { PayloadReader } from '../endpoints/filter.js';
@@ -69,7 +70,7 @@ export class Draft {
       // There is a row for each publish of the key, without data where the lengths differ.
       if (!holder.data && this.holders.has(name)) continue;
       const receipt = { id: platform.eventIds.format(holder.key), deliveries: holder.deliveries, duplicate: true };
-      this.holders.set(name, { receipt, ...holder });
+      this.holders.set(name, merged(holder, { receipt }));
     }
   }
 

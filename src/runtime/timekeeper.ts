@@ -38,6 +38,7 @@ export class Timekeeper implements Job {
   private readonly task: TaskKind<StepBack>;
   /** What this node last stored, when by the monotonic clock, and which nodes it knew of then. */
   private mark = { time: 0, at: -Infinity, nodes: '' };
+  /** It writes the mark itself, and may be lowering it. */
   private comparing: Transaction | undefined;
 
   constructor(

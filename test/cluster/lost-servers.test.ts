@@ -26,13 +26,15 @@ describe.runIf(isInstalled('postgres'))('a server that is lost', () => {
   test.runIf(process.platform === 'linux')('a table that may not grow, as under a quota, is a 503', async () => {
     const postgres = await forTest(startPostgres());
     const node = await startNode({ databaseUrl: postgres.url });
-    const receiver = await startReceiver();
     const { pid } = postgres;
-    for (const each of [pid, ...childrenOf(pid)]) await setLimit(each, 'fsize', 0);
-    const { status, body } = await node.call('POST', '/webhooks/endpoints', { url: receiver.url });
+    // A file of the log has just this size, so only tables meet the limit.
+    for (const each of [pid, ...childrenOf(pid)]) await setLimit(each, 'fsize', 16 * 2 ** 20);
+    const publish = () => node.call('POST', '/events', { type: 'large', data: { text: 'x'.repeat(900_000) } });
+    await expect.poll(async () => (await publish()).status, { interval: 1 }).not.toBe(202);
+    const { status, body } = await publish();
     expect([status, body.error.reason]).toEqual([503, 'database_unavailable']);
-    await postgres.halt();
-    await postgres.resume();
+    await expect.poll(postgres.output).toContain('could not extend file');
+    expect(postgres.output()).not.toContain('PANIC');
   });
 
   test('PostgreSQL crashes under load: publishing answers 503, no node exits, and every event arrives', async () => {

@@ -206,6 +206,8 @@ test('what cannot work is refused, with the field that is to blame', async () =>
     const { status, body: answer } = await node.call(method, route, body);
     expect([status, `${answer.error?.details[0].field} ${answer.error?.reason}`]).toEqual([400, expected]);
   }
+  const mixed = await node.call('POST', `${path}/ack`, { receipts: ['a', receipts[0], 'b'] });
+  expect(mixed.body.error.details.map(({ field }) => field)).toEqual(['receipts.0', 'receipts.2']);
   for (const action of ['pull', 'ack', 'rotate-pull-token'])
     expect((await node.call('POST', `${plain}/${action}`)).body.error.reason).toBe('not_pull_endpoint');
   expect((await node.patch(path, { url: 'pull:', destination })).url).toBe('pull:');

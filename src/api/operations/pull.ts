@@ -19,8 +19,9 @@ const receiptsSchema = z
   .array(z.string())
   .max(MOST_MESSAGES)
   .superRefine((texts, context) => {
-    const at = texts.findIndex((text) => !isReceipt(text));
-    if (at >= 0) addProblem(context, [String(at)], NO_RECEIPT);
+    texts.forEach((text, at) => {
+      if (!isReceipt(text)) addProblem(context, [String(at)], NO_RECEIPT);
+    });
   });
 
 const messageSchema = z

@@ -168,7 +168,7 @@ export class Batcher {
         [line, isUnbroken] = [row.orderingKey, row.event === heads.get(row.orderingKey)];
         continue;
       }
-      const follower = { message: null, ...row };
+      const follower = merged(row, { message: null });
       const hasRoom = members.length + followers.length < most && bytes + bytesInBatch(follower) <= MOST_BYTES;
       isUnbroken &&= hasRoom && backlog.isNews(follower);
       if (!isUnbroken) continue;

@@ -81,6 +81,7 @@ export class Circuit {
   /** It opened on what may be a run of bad payloads, just after the receiver had answered. */
   deservesQuickProbe = false;
   private successes = 0;
+  /** A field that began as `undefined` would allocate for each time. */
   private answeredAt = 0;
   private isHastened = false;
   private hasPassedTest = false;

@@ -1,6 +1,7 @@
 import { isoTime } from '../../common/clock.js';
 import type { Key } from '../../common/keys.js';
 import { MIB } from '../../common/limits.js';
+import { merged } from '../../common/merged.js';
 import type { Outcome } from '../../destinations/destination.js';
 import { NO_RECEIPT } from '../../destinations/destination.js';
 import { failureText } from '../../destinations/failure-codes.js';
@@ -317,7 +318,7 @@ export class EndpointRound {
     const durationMs = Math.max(0, Math.min(this.now, lease.until) - lease.at);
     if (last?.outcome === outcome && last.startedAt === lease.at && last.durationMs === durationMs) return last;
     const attempt = { startedAt: lease.at, durationMs, url: PULL_ADDRESS, outcome, receipt: NO_RECEIPT };
-    this.lastAttempt = { record: recordOf(attempt), ...attempt };
+    this.lastAttempt = merged(attempt, { record: recordOf(attempt) });
     return this.lastAttempt;
   }
 

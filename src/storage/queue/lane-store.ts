@@ -1,5 +1,6 @@
 import { type Expression, type SqlBool, sql } from 'kysely';
 import type { Key } from '../../common/keys.js';
+import { merged } from '../../common/merged.js';
 import { isUnservable } from '../requirements.js';
 import type { Session, Transaction } from '../sql/database.js';
 import { IS_PENDING_BY_ENDPOINT, inIndexOrder, isStateByEndpoint, oldestFirstByIndex } from '../sql/indexes.js';
@@ -115,7 +116,7 @@ export async function takeLanes(tx: Transaction, node: string, endpoints: Key[])
   });
   const lanes = await inIndexOrder(tx, () => surveyed.execute());
   if (lanes.length < endpoints.length) await leaveUnservable(tx, endpoints);
-  return lanes.map((lane) => ({ wakeReason: reasons.get(lane.endpoint) ?? WakeReason.work, ...lane }));
+  return lanes.map((lane) => merged(lane, { wakeReason: reasons.get(lane.endpoint) ?? WakeReason.work }));
 }
 
 export async function releaseLanes(

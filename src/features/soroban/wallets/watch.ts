@@ -1,5 +1,6 @@
 // Which of a stretch's events name a source's wallets, and whose they are.
 
+import { merged } from '../../../common/merged.js';
 import type { Session, Transaction } from '../../../storage/sql/database.js';
 import type { ScVal, Xdr } from '../../xdr.js';
 import type { Decoded } from '../decoding/decoder.js';
@@ -44,7 +45,7 @@ export async function addressToWallets(
     if (wallets.length === 0) return { raw: item.raw, events: [], topics: [] };
     const [event] = item.events;
     const events = event ? [...new Set(wallets.map(tenantOf))].map((tenant) => ({ ...event, tenant })) : [];
-    return { wallets, ...item, events };
+    return merged(item, { wallets, events });
   });
 }
 
