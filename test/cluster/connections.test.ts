@@ -1,7 +1,11 @@
 import fc from 'fast-check';
+import { sql } from 'kysely';
 import { describe, expect, test } from 'vitest';
 import { formatMessage, PendingHints, parseMessage } from '../../src/cluster/broadcast.js';
 import type { Hint, Topic } from '../../src/cluster/hints.js';
+import { systemClock } from '../../src/common/clock.js';
+import { createLogger } from '../../src/common/logger.js';
+import { openPostgres } from '../../src/storage/postgres/postgres-database.js';
 import {
   connect,
   createTenants,
@@ -107,6 +111,26 @@ describe.runIf(isInstalled('postgres'))('connections', () => {
     // At most the one trial of each node.
     expect(pooler.output().match(/WARNING/g)?.length ?? 0).toBeLessThanOrEqual(3);
   });
+
+  test.runIf(isInstalled('pgbouncer'))(
+    "no statement is compiled, and a pooler's connections stay as they were",
+    async () => {
+      const url = await createDatabase();
+      const pooler = await forTest(startPgBouncer(url, { default_pool_size: 1 }));
+      const jit = sql`current_setting('jit')`.as('jit');
+      const seen = [];
+      for (const each of [url, pooler.url]) {
+        const database = await openPostgres(each, 1, await createLogger('error'), systemClock);
+        const read = async ({ db }) => (await db.selectNoFrom(jit).executeTakeFirst()).jit;
+        seen.push([await database.transaction(read), await read(database)]);
+        await database.close();
+      }
+      expect(seen).toEqual([
+        ['off', 'off'],
+        ['off', 'on'],
+      ]);
+    },
+  );
 
   test.runIf(isInstalled('redis'))('TLS to PostgreSQL and Redis is verified', async () => {
     const [postgres, redis] = await Promise.all([

@@ -18,7 +18,12 @@ export interface Queryable {
 const CONTROL_CONNECTIONS = 3;
 /** Shorter than a node's lease, so a frozen node's locks are gone before others need them. */
 const BEGIN = `begin isolation level read committed; set local idle_in_transaction_session_timeout = '8s';
-  set local statement_timeout = '30s'; select ${WAIT_FOR_DISK}`;
+  set local statement_timeout = '30s'; set local jit = off; select ${WAIT_FOR_DISK}`;
+/**
+ * Old statistics make a short statement look costly, and compiling it then takes ten times as long as running it.
+ * Behind a pooler this does nothing, since the setting would stay with a connection that others go on to use.
+ */
+const WITHOUT_JIT = "select set_config('jit', 'off', false) where pg_backend_pid() = $1";
 /** Lifts the limits that the role or the URL has set, and leaves the server's other cores to the nodes' work. */
 const FOR_LONG_STATEMENTS = 'set statement_timeout = 0; set lock_timeout = 0; set max_parallel_maintenance_workers = 0';
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
@@ -66,13 +71,21 @@ export function sessionOn(
   };
 }
 
+/** A pooler greets its clients with a process id of its own making. */
+function greetedPid(client: pg.ClientBase): number | undefined {
+  return (client as { processID?: number }).processID;
+}
+
 function createPool(config: pg.PoolConfig, sockets: Set<Socket>, guard: ServerGuard, log: Logger): pg.Pool {
   const stream = (): Socket => {
     const socket = new Socket();
     sockets.add(socket.once('close', () => sockets.delete(socket)));
     return socket;
   };
-  const onConnect = (client: pg.ClientBase): Promise<void> => guard.admit(client.on('error', () => undefined));
+  const onConnect = async (client: pg.ClientBase): Promise<void> => {
+    await guard.admit(client.on('error', () => undefined));
+    await client.query(WITHOUT_JIT, [greetedPid(client)]);
+  };
   const pool = new pg.Pool({ ...config, stream, onConnect, idleTimeoutMillis: 60_000 });
   // A connection that breaks fails its next query, which is where that is handled.
   pool.on('error', (err) => log.debug({ err }, 'an idle database connection broke'));
@@ -124,8 +137,7 @@ async function describeServer(pool: pg.Pool): Promise<{ encoding: string; isPool
     const { rows } = await client.query(
       "select current_setting('server_encoding') as encoding, pg_backend_pid() as pid",
     );
-    // A pooler greets its clients with a process id of its own making.
-    return { encoding: rows[0].encoding, isPooled: rows[0].pid !== (client as { processID?: number }).processID };
+    return { encoding: rows[0].encoding, isPooled: rows[0].pid !== greetedPid(client) };
   } finally {
     client.release();
   }

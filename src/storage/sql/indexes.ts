@@ -42,8 +42,7 @@ export function hasKeys(session: Session, keys: readonly DeliveryKey[]): Express
     from unnest(${events}::bigint[], ${endpoints}::bigint[]) k (event, endpoint)))`;
 }
 
-/** Without JIT, because a step that cannot be avoided gets a cost that would turn it on. */
-const TURNED_OFF = ['enable_seqscan', 'enable_bitmapscan', 'enable_sort', 'jit'];
+const TURNED_OFF = ['enable_seqscan', 'enable_bitmapscan', 'enable_sort'];
 
 function setAll(tx: Transaction, value: 'off' | 'default'): Promise<unknown> {
   return tx.query(TURNED_OFF.map((setting) => `set local ${setting} to ${value}`).join(';'));
