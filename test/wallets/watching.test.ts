@@ -128,6 +128,8 @@ describe.each(STORES)('on %s', (store) => {
     expect(await adding({ address: BOB }, { address: BOB, tenant: 'b' })).toContain('wallet_repeated');
     expect(await adding({ address: BOB, tenant: 'system' })).toEqual([400, 'system_tenant', 'wallets.0.tenant']);
     expect(await adding(...Array(1001).fill({ address: BOB }))).toContain('too_many_items');
+    const longest = Array(999).fill({ address: BOB, tenant: '語'.repeat(255) });
+    expect(await adding(...longest, { address: '' })).toEqual([400, 'invalid_address', 'wallets.999.address']);
     expect(await node.all(source.walletsPath)).toEqual([]);
 
     const many = accounts(5).sort();

@@ -3,7 +3,9 @@ import { answering, operation } from '../../../api/operation.js';
 import { cursorLike, DELETION, pageFields, pageOf, toPage } from '../../../api/paging.js';
 import { keyInPath, OPERATOR_READS, OPERATOR_WRITES } from '../../../api/scope.js';
 import { isoTime } from '../../../common/clock.js';
-import { nameSchema, timeOutput } from '../../../common/validation.js';
+import { parseStrictJson } from '../../../common/json/document.js';
+import { MIB } from '../../../common/limits.js';
+import { nameSchema, timeOutput, validate } from '../../../common/validation.js';
 import { tenantSchema } from '../fields.js';
 import { WALLETS_PER_CALL } from './address.js';
 import { tenantOf, type WalletRow } from './wallet-store.js';
@@ -14,6 +16,7 @@ const address = z.string().trim().describe('An account (`G…`), a muxed account
 const newWallet = z
   .strictObject({ address, tenant: tenantSchema.nullish().describe('Gets its events. The address unless given.') })
   .meta({ id: 'NewWallet' });
+const newWallets = z.strictObject({ wallets: z.array(newWallet).min(1).max(WALLETS_PER_CALL) });
 const walletSchema = z
   .object({ address: z.string(), tenant: z.string(), created_at: timeOutput.describe('When it got this tenant.') })
   .meta({ id: 'Wallet' });
@@ -28,7 +31,9 @@ export const walletOperations = {
     path: '/soroban/sources/:id/wallets',
     summary: 'Watch wallets',
     description: 'All or nothing. Every ledger that is read after the answer counts. Rescan for earlier ones.',
-    input: z.strictObject({ wallets: z.array(newWallet).min(1).max(WALLETS_PER_CALL) }),
+    input: newWallets,
+    // A full call with long tenants is more than a usual body may be.
+    raw: { maxBytes: 2 * MIB, decode: (body) => validate(newWallets, parseStrictJson(body)) },
     output: z.object({
       added: z.int(),
       moved: z.int().describe('Those that were watched for another tenant until now.'),
