@@ -144,7 +144,8 @@ export class Registry {
   ): Promise<CreatedEndpoint> {
     const { tenant = DEFAULT_TENANT } = fields;
     const configuration = applyChanges(null, fields);
-    if (fields.event_types) await this.checkSubscription?.(fields.event_types, [], fields.tenant);
+    // One that is imported keeps the subscriptions that it has.
+    if (fields.event_types && !fields.svix?.id) await this.checkSubscription?.(fields.event_types, [], fields.tenant);
     await this.checkAddress(configuration);
     await this.checkTokenUrl(fields);
     if (fields.transform) await this.scripts.check(tenant, fields.transform);

@@ -80,6 +80,9 @@ describe.each(STORES)('on %s', (store) => {
     const change = (...event_types: string[]) => refusalOf(node, `/webhooks/endpoints/${id}`, { event_types }, 'PATCH');
     expect(await change('invoice.void', type)).toBeUndefined();
     expect(await change('invoice.payd')).toMatch(/^400 event_types.0: .* The nearest is "invoice.paid"/);
+    await node.post('/app', { name: 'Acme', uid: 'acme' });
+    const imported = { url, eventTypes: ['invoice.void'], imported: { id: 'ep_1' } };
+    expect((await node.post('/app/acme/endpoint', imported)).eventTypes).toEqual(['invoice.void']);
     await node.delete(`/event-types/${type}`);
     expect(await subscribe('invoice.*')).toMatch(/^400 event_types.0: .* matches no/);
   });
