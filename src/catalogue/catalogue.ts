@@ -24,7 +24,7 @@ import {
 import { EventGate } from './gate.js';
 import { CORE_TYPES, type OwnType, OwnTypes } from './own-types.js';
 import { Thread } from './thread.js';
-import { isHiddenFrom } from './type-attributes.js';
+import { isHiddenFrom, type Reader } from './type-attributes.js';
 import { TypeRules } from './type-rules.js';
 
 declare module '../cluster/hints.js' {
@@ -115,7 +115,7 @@ export class Catalogue {
   }
 
   /** As JSON text. Throws a 400 that names `event_type` if there is none. */
-  async exampleOf(type: string, reader: Parameters<typeof isHiddenFrom>[0], index = 0): Promise<string> {
+  async exampleOf(type: string, reader: Reader, index = 0): Promise<string> {
     const described = await this.find(type);
     if (!described || isHiddenFrom(reader, described))
       throw invalid('event_type', 'no_example', 'is not a described type, so it has no example.', { type });

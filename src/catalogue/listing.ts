@@ -4,6 +4,7 @@ import { findDescribed, inShortRuns, listSummaries } from '../storage/catalogue-
 import type { Session } from '../storage/sql/database.js';
 import { type Description, descriptionOf, type Summary, summaryOf } from './description.js';
 import type { OwnTypes } from './own-types.js';
+import { firstShownTo, isHiddenFrom, type Reader } from './type-attributes.js';
 
 /** Making a page keeps the event loop, so one of large schemas ends early. */
 const PAGE_BYTES = 512 * KIB;
@@ -11,6 +12,7 @@ const PAGE_BYTES = 512 * KIB;
 const FILTERED_WINDOW = 1000;
 
 export interface TypeQuery {
+  reader: Reader;
   tenant?: string;
   search?: string;
   described?: boolean;
@@ -38,10 +40,12 @@ function ownNamesFor(own: OwnTypes, tenant: string | undefined): string[] {
 /** The next names of all three sources, and whether more follow the last. */
 async function nextNames(sources: Sources, query: TypeQuery): Promise<{ names: string[]; next: string | null }> {
   const { database, own } = sources;
-  const { tenant, search = '', described, cursor: after = '', limit } = query;
+  const { reader, tenant, search = '', described, cursor: after = '', limit } = query;
   const window = search || described !== undefined ? FILTERED_WINDOW : limit + 1;
   const published = await sources.published(after, window);
-  const stored = described === false ? [] : await listSummaries(database, { after, search, limit: limit + 1 });
+  const readStored = (beyond: string | undefined, limit: number) =>
+    listSummaries(database, { after: beyond ?? after, search, limit });
+  const stored = described === false ? [] : await firstShownTo(reader, limit + 1, readStored);
   const isFound = (text = ''): boolean => text.toLowerCase().includes(search.toLowerCase());
   const others = [...published, ...ownNamesFor(own, tenant).filter((type) => type > after)]
     .filter((type) => isFound(type) || isFound(own.find(type)?.description))
@@ -74,7 +78,7 @@ export async function listTypes(
     const found = byType.get(type) ?? own.find(type);
     const [described, archived] = [found !== undefined, found?.archived ?? false];
     const isWanted = (query.described ?? described) === described && (query.archived ?? archived) === archived;
-    return isWanted ? [found ?? { type }] : [];
+    return isWanted && !(found && isHiddenFrom(query.reader, found)) ? [found ?? { type }] : [];
   });
   return { types, next: shown.length < names.length ? (shown.at(-1) as string) : next };
 }

@@ -202,3 +202,35 @@ test('a portal token sees a type with a feature flag only if it was given that f
   expect(await seenWith(['other'])).toEqual([false, false, false, false]);
   expect(await seenWith(['other', 'preview'])).toEqual([true, true, true, true]);
 });
+
+test('no cursor names a type that is hidden from a portal token', async () => {
+  const { node } = await setUp('sqlite');
+  for (const name of ['a.beta', 'b.open', 'c.beta', 'd.beta', 'e.beta', 'f.open', 'g.beta'])
+    await node.post('/event-type', { name, description: '', featureFlags: name.endsWith('beta') ? ['preview'] : [] });
+  const application = { name: 'Acme', uid: 'acme' };
+  const portal = node.as((await node.post('/auth/app-portal-access/acme', { application })).token);
+  const paths = ['/event-types?search=.&', '/event-types?search=.&cursor=b.open&', '/event-type?'];
+  paths.push('/event-type?iterator=b.open&', '/event-type?iterator=-f.open&');
+  const pages = await Promise.all(paths.map((path) => portal.get(`${path}limit=1`)));
+  expect(JSON.stringify(pages)).not.toContain('beta');
+  const names = pages.map(({ data }) => data.map((each: Json) => each.type ?? each.name).join());
+  expect(names).toEqual(['b.open', 'f.open', 'b.open', 'f.open', 'b.open']);
+});
+
+test("a portal token gets its application's metadata empty, as it does its tenant's", async () => {
+  const { node } = await setUp('sqlite');
+  const application = { name: 'Acme', uid: 'acme', metadata: { note: 'pays late' } };
+  const portal = node.as((await node.post('/auth/app-portal-access/acme', { application })).token);
+  expect((await portal.get('/app/acme')).metadata).toEqual({});
+  expect((await node.get('/app/acme')).metadata).toEqual(application.metadata);
+});
+
+test('an erasure takes the kept answer of the call that made the application', async () => {
+  const { node } = await setUp('sqlite');
+  const application = { name: 'Acme', uid: 'acme' };
+  const link = async () =>
+    (await node.call('POST', '/auth/app-portal-access/acme', { application }, { 'idempotency-key': 'link' })).body;
+  expect(await link()).toEqual(await link());
+  await node.delete('/app/acme');
+  expect(await node.as((await link()).token).get('/me')).toMatchObject({ role: 'portal' });
+});

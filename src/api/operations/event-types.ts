@@ -63,13 +63,9 @@ export const eventTypeOperations = {
     output: pageOf(listedTypeSchema),
     async run({ services: { ops, catalogue, platform }, caller, input }) {
       const published = (after: string, limit: number) => ops.rollups.eventTypes(input.tenant, after, limit);
-      const { types, next } = await listTypes({ database: platform.database, own: catalogue.own, published }, input);
-      return {
-        data: types
-          .filter((listed) => !isHiddenFrom(caller, listed))
-          .map((listed) => listedView(listed, input.include_schema)),
-        next_cursor: next,
-      };
+      const sources = { database: platform.database, own: catalogue.own, published };
+      const { types, next } = await listTypes(sources, { ...input, reader: caller });
+      return { data: types.map((listed) => listedView(listed, input.include_schema)), next_cursor: next };
     },
   }),
 

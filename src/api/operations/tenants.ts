@@ -32,7 +32,7 @@ const tenantSchema = z
   .meta({ id: 'Tenant' });
 
 /** Metadata is the operator's note about a customer, and not for that customer's eyes. */
-function tenantView(tenant: Tenant, { role }: Caller): z.output<typeof tenantSchema> {
+export function shownTo<View extends Pick<Tenant, 'metadata'>>({ role }: Caller, tenant: View): View {
   return role === 'portal' ? { ...tenant, metadata: {} } : tenant;
 }
 
@@ -45,7 +45,7 @@ function byTenantInPath(call: Call<unknown>, tenant: string): void {
 }
 
 async function read(call: Call<unknown>): Promise<z.output<typeof tenantSchema>> {
-  return tenantView(found(await call.services.tenants.profiles.get(tenantInPath(call)), 'tenant'), call.caller);
+  return shownTo(call.caller, found(await call.services.tenants.profiles.get(tenantInPath(call)), 'tenant'));
 }
 
 /** A cursor is a tenant's name, in a form that needs no quoting. */
@@ -85,7 +85,7 @@ export const tenantOperations = {
       const filter = { search, failing, tenant: caller.tenant ?? undefined };
       const tenants = await services.tenants.profiles.list(filter, tenantAt(cursor), limit + 1);
       const rows = tenants.map((tenant) => ({ tenant, key: cursorOf(tenant.tenant) }));
-      return toPage(rows, limit, ({ tenant }) => tenantView(tenant, caller));
+      return toPage(rows, limit, ({ tenant }) => shownTo(caller, tenant));
     },
   }),
 

@@ -25,17 +25,25 @@ const accessSchema = z.object({
   sessionId: unsupported('Log a token out by itself.'),
 });
 
+const linkSchema = z
+  .object({
+    url: z.string(),
+    token: z.string(),
+    tenant: z.string().describe("The application's name in Surehook's own API. Svix has no such field."),
+  })
+  .meta({ id: 'AppPortalAccessOut' });
+
 const LINK = {
   method: 'POST',
   permission: 'admin',
   confine: byApplication,
-  output: z.object({ url: z.string(), token: z.string() }).meta({ id: 'AppPortalAccessOut' }),
+  output: linkSchema,
 } as const;
 
 async function createLink(
   call: Call<unknown>,
   fields: z.output<typeof accessSchema>,
-): Promise<{ url: string; token: string }> {
+): Promise<z.output<typeof linkSchema>> {
   const { access, publicUrl } = call.services;
   const { capabilities, featureFlags, expiry, readOnly } = fields;
   const granted = CHANGING.filter((name) => capabilities?.includes(name) ?? true);
@@ -46,7 +54,8 @@ async function createLink(
   const terms = { isReadOnly, lifeMs: (expiry ?? WEEK_SECONDS) * SECOND, featureFlags: featureFlags ?? undefined };
   return answering(
     call,
-    ({ token }: Issued) => ({ url: portalUrl(publicUrl, token), token }),
+    // If this call made the application, an erasure finds the kept answer only by its `tenant`.
+    ({ token }: Issued) => ({ url: portalUrl(publicUrl, token), token, tenant }),
     (keep) => access.createPortalToken(tenant, call.caller, keep, terms),
   );
 }

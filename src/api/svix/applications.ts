@@ -14,6 +14,7 @@ import type { Session } from '../../storage/sql/database.js';
 import { findTenantRows } from '../../storage/tenants/tenant-store.js';
 import type { ApplicationChanges, Made } from '../../tenants/applications.js';
 import { answering, type Call } from '../operation.js';
+import { shownTo } from '../operations/tenants.js';
 import { queryBoolean } from '../paging.js';
 import { found, OPERATOR_READS, OPERATOR_WRITES } from '../scope.js';
 import { asPatch, commonFields, commonOutput, importedSchema, plainSchema, rateOf, unsupported } from './fields.js';
@@ -30,7 +31,7 @@ const applicationSchema = z
     uid: z.string().optional(),
     name: z.string(),
     rateLimit: z.int().optional(),
-    metadata: z.record(z.string(), z.string()),
+    metadata: z.record(z.string(), z.string()).describe('Empty for a portal token.'),
     tenant: z.string().describe("Its name in Surehook's own API. Svix has no such field."),
   })
   .meta({ id: 'ApplicationOut' });
@@ -151,7 +152,10 @@ export const applicationRoutes = {
     async run(call) {
       const { database } = call.services.platform;
       const { id } = await applicationOf(call);
-      return viewOf(database, found(await findApplication(database, 'id', id), 'application'));
+      return shownTo(
+        call.caller,
+        await viewOf(database, found(await findApplication(database, 'id', id), 'application')),
+      );
     },
   }),
 

@@ -10,7 +10,12 @@ import {
   summaryOf,
   type TypeFields,
 } from '../../catalogue/description.js';
-import { isHiddenFrom, readTypeAttributes, type TypeAttributes } from '../../catalogue/type-attributes.js';
+import {
+  firstShownTo,
+  isHiddenFrom,
+  readTypeAttributes,
+  type TypeAttributes,
+} from '../../catalogue/type-attributes.js';
 import { isoTime } from '../../common/clock.js';
 import { conflict, invalid, type SurehookError } from '../../common/errors.js';
 import { parseStrictJson, scanDocument } from '../../common/json/document.js';
@@ -227,14 +232,15 @@ export const eventTypeRoutes = {
         'ascending',
         { positionOf, format: (type) => type, parse: (type) => (eventTypeProblem(type) ? undefined : type) },
         async (course) => {
-          const all = await pageSummaries(database, input.include_archived, course);
+          const all = await firstShownTo(caller, course.limit + 1, (from = course.from, limit) =>
+            pageSummaries(database, input.include_archived, { ...course, from, limit: limit - 1 }),
+          );
           let bytes = 0;
           const fitting = all.filter(({ size }, index) => {
             bytes += size;
             return !input.with_content || index === 0 || bytes <= PAGE_BYTES;
           });
-          const { rows, reached } = stretchOf(all, Math.min(course.limit, fitting.length), positionOf);
-          return { rows: rows.filter((row) => !isHiddenFrom(caller, row)), reached };
+          return stretchOf(all, Math.min(course.limit, fitting.length), positionOf);
         },
         async (rows) => {
           const whole = input.with_content ? await findDescribed(database, rows.map(positionOf)) : [];
