@@ -159,10 +159,28 @@ test.each<[(typeof TYPES)[number], number, unknown, string, RegExp]>([
   ['servicebus', 503, xml(503, 'The entity is being throttled. Error code: 50009', 'Detail'), 'outage', /throttling/],
   ['servicebus', 413, '', 'refused', /cannot take this message: HTTP 413$/],
   ['servicebus', 200, '', 'outage', /without confirming/],
+  ['servicebus', 201, { id: 1 }, 'outage', /without confirming/],
 ])('%s: %i with %j is %s', async (type, status, body, kind, error) => {
   const { script, send } = await scripted(type);
   Object.assign(script, { status, body: () => body });
   expect(await send(1)).toMatchObject([{ kind, error: expect.stringMatching(error), receipt: { status } }]);
+});
+
+test("S3: only an empty answer with the object's ETag confirms it", async () => {
+  const { script, send } = await scripted('s3');
+  const ETag = '"1b2cf535f27731c974343645a3985328"';
+  const cases: [status: number, headers: object, body: string, kind: string][] = [
+    [200, {}, '', 'outage'],
+    [204, {}, '', 'outage'],
+    [200, { ETag: 'W/"0-2jmj7l5rSw0yVb/vlWAYkK/YBwk"' }, '', 'outage'],
+    [200, { ETag }, '<html>Welcome</html>', 'outage'],
+    [200, { ETag }, '', 'done'],
+  ];
+  for (const [status, headers, body, kind] of cases) {
+    Object.assign(script, { status, headers, body: () => body });
+    const error = kind === 'done' ? null : expect.stringContaining('without confirming');
+    expect(await send(1)).toMatchObject([{ kind, error }]);
+  }
 });
 
 test.each(TYPES)('%s: no answer confirms by chance, throws or shows a secret', async (type) => {

@@ -95,7 +95,8 @@ function awsSubject(moto: Moto, type: AwsService, privateFields: object): Subjec
         answer.status === 200
           ? REWRITES[type](request, answer.body, (one) => takes([one]))
           : [answer.status, answer.body];
-      return response.writeHead(status).end(body);
+      const { etag } = answer.headers;
+      return response.writeHead(status, etag && { etag }).end(body);
     });
     const destination = await moto.create(type, { origin: new URL(gate.url).origin });
     const wrong = 'a-wrong-secret-0123456789';

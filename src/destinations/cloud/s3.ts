@@ -2,6 +2,7 @@
 import { hash } from 'node:crypto';
 import { KIB } from '../../common/limits.js';
 import type { Outgoing } from '../destination.js';
+import type { Answer } from '../http/sender.js';
 import type { Outlet } from '../kind.js';
 import type { Sending } from '../load-later.js';
 import { SecretMask } from '../secret-mask.js';
@@ -32,6 +33,14 @@ function entryOf(message: Outgoing, folder: string): Entry | string {
   return { bytes: body.length, call: { method: 'PUT', path: `${folder}${event.id}.json`, headers, body } };
 }
 
+/**
+ * S3 answers with the object's ETag and no body. The tag is not always the body's MD5, as under KMS, so it is not compared.
+ * A weak one is what a web framework gives any empty answer.
+ */
+function isStored({ etag, body }: Answer): boolean {
+  return !!etag && !etag.startsWith('W/') && body.trim() === '';
+}
+
 export function open(fields: S3Fields, outlet: Outlet, address: string): Sending {
   const signer = new AwsSigner('s3', fields, address);
   // Not by `pathname`, which would take a prefix that ends in a dot for a folder.
@@ -40,9 +49,8 @@ export function open(fields: S3Fields, outlet: Outlet, address: string): Sending
     limits: { count: 1, bytes: Infinity },
     mask: new SecretMask([fields.secret_access_key]),
     entryOf: (message) => entryOf(message, folder),
-    requestOf: ([entry], now) => signer.sign((entry as Entry).call, now),
-    // What says more is a page of something that is not S3.
-    resultsOf: ({ body }) => (body.trim() === '' ? [{ said: undefined }] : []),
+    requestOf: ([entry], now) => ({ ...signer.sign((entry as Entry).call, now), wantsEtag: true }),
+    resultsOf: (answer) => (isStored(answer) ? [{ said: undefined }] : []),
     blame: (complaint) => (/^(Entity|Metadata)TooLarge$/.test(complaint.code) ? 'unfit' : blameAws(complaint)),
   });
 }

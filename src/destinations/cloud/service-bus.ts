@@ -85,7 +85,9 @@ export function open(fields: ServiceBusFields, outlet: Outlet, address: string):
       const body = Buffer.from(JSON.stringify(entries.map((entry) => entry.fields)));
       return { origin: connection.origin, path, headers: [...HEADERS, 'authorization', token.text], body };
     },
-    resultsOf: ({ status }, count) => (status === 201 ? Array(count).fill({ said: undefined }) : []),
+    // A 201 with a body is from some other API.
+    resultsOf: ({ status, body }, count) =>
+      status === 201 && body.trim() === '' ? Array(count).fill({ said: undefined }) : [],
     blame,
   };
   return new CloudDestination(outlet, service);

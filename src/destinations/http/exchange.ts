@@ -21,6 +21,7 @@ export interface OutboundRequest {
   identity?: Identity;
   /** Of the answer's body, if more than the usual 4 KiB are needed. */
   keptBytes?: number;
+  wantsEtag?: boolean;
 }
 
 export interface Answer extends Receipt {
@@ -32,6 +33,8 @@ export interface Answer extends Receipt {
   isOwnFailure: boolean;
   /** The raw header of an answer other than 2xx. */
   retryAfter: string | null;
+  /** The raw header, if the request wants it. */
+  etag?: string | null;
 }
 
 /** What an exchange needs of the sender. */
@@ -225,6 +228,7 @@ export class Exchange implements SocketHandler {
       location: location && Buffer.from(location, 'latin1').toString(),
       retryAfter: isRefusal ? reply.header('retry-after') : null,
     };
+    if (this.request.wantsEtag) answer.etag = reply.header('etag');
     // A request can fail within `send`, whose caller expects the answer later.
     if (failure) process.nextTick(this.done, answer, this.request);
     else this.done(answer, this.request as never);
