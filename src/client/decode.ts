@@ -27,13 +27,25 @@ function keepData(bytes: Buffer, start: number, holder: Holder): number {
   );
 }
 
-/** As `JSON.parse`, but these stay text: an event's `data`, a type's schema and examples, and an OpenAPI document. */
+function isEventOrType(value: Holder | null): boolean {
+  return typeof (value?.id ?? value?.type) === 'string';
+}
+
+/**
+ * As `JSON.parse`, but these stay text: an event's `data`, also in a batch, a type's schema and examples, and an OpenAPI
+ * document.
+ */
 export function parseWithExactData(text: string): unknown {
   const value: Holder = JSON.parse(text);
   if (typeof value?.openapi === 'string') return new RawJson(text);
   const bytes = Buffer.from(text);
   const start = skipSpace(bytes, 0);
-  if (typeof (value?.id ?? value?.type) === 'string') keepData(bytes, start, value);
+  if (isEventOrType(value)) keepData(bytes, start, value);
+  else if (Array.isArray(value))
+    eachChild(bytes, start, (index, at) => {
+      const member = value[Number(index)];
+      return isEventOrType(member) ? keepData(bytes, at, member) : skipValue(bytes, at, Infinity);
+    });
   else if (Array.isArray(value?.data)) {
     const items = value.data;
     atMembers(bytes, start, ['data'], (_, at) =>

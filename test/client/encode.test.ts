@@ -9,6 +9,8 @@ it('writes plain values as JSON.stringify does, and reads raw ones back', () => 
     expect(encodeJson(value)).toBe(JSON.stringify(value));
     const event = { id: 'evt_1', data: new RawJson(JSON.stringify(value, null, 1)) };
     expect(parseWithExactData(encodeJson({ data: [event, event] }))).toEqual({ data: [event, event] });
+    // A batch.
+    expect(parseWithExactData(encodeJson([event, null, event]))).toEqual([event, null, event]);
   });
   fc.assert(property, { seed: 8, numRuns: 300 });
 });
