@@ -56,7 +56,7 @@ export interface CredentialSecrets {
 
 interface Stored {
   settings: Shown & { destination?: object | null };
-  secrets: CredentialSecrets & { url: string; destination?: object };
+  secrets: CredentialSecrets & { url: string; basicAuth: string | null; destination?: object };
 }
 
 export const NO_CREDENTIALS = { auth: null, tls: null, client_certificate: null };
@@ -70,9 +70,16 @@ export function credentialsOf({ auth, tls }: Shown, secrets: CredentialSecrets):
   };
 }
 
-export function haveOtherCredentials(before: Stored, after: Stored): boolean {
+/** In the address, the credentials or the destination's fields. A failure under one then says nothing of the other. */
+export function differInAccess(before: Stored, after: Stored): boolean {
   const textOf = ({ settings, secrets }: Stored): string =>
-    JSON.stringify([credentialsOf(settings, secrets), settings.destination, secrets.destination]);
+    JSON.stringify([
+      secrets.url,
+      secrets.basicAuth,
+      credentialsOf(settings, secrets),
+      settings.destination,
+      secrets.destination,
+    ]);
   return textOf(before) !== textOf(after);
 }
 

@@ -18,7 +18,7 @@ import { readRequirements, requireOfNodes } from '../storage/requirements.js';
 import { type Keep, keeping, type Session, type Transaction } from '../storage/sql/database.js';
 import { type EndpointRow, WakeReason } from '../storage/sql/schema.js';
 import { applyChanges, type Configuration, refuseMovingSecrets, sealConfiguration } from './changes.js';
-import { haveOtherCredentials, NO_CREDENTIALS, parseTokenUrl } from './credentials.js';
+import { differInAccess, NO_CREDENTIALS, parseTokenUrl } from './credentials.js';
 import type { Directory } from './directory.js';
 import { Endpoint, readSettings, requirementsOf, type StoredSettings } from './endpoint.js';
 import { DEFAULT_SETTINGS, type EndpointChanges, type NewEndpoint } from './fields.js';
@@ -245,9 +245,7 @@ export class Registry {
         locks: JSON.stringify(locks),
       });
       if (author === 'portal') await refuseLargeSettings(tx, row.tenant, row.settings, JSON.stringify(after.settings));
-      const hasMoved = after.secrets.url !== before.secrets.url || after.secrets.basicAuth !== before.secrets.basicAuth;
-      if (hasMoved || haveOtherCredentials(before, after) || (status === 'active' && row.status !== 'active'))
-        await this.hasten(tx, row);
+      if (differInAccess(before, after) || (status === 'active' && row.status !== 'active')) await this.hasten(tx, row);
       if (before.settings.ordered && !after.settings.ordered) await this.unblockTask.start(tx, key, row);
       return changes.secret === null ? after.secrets.secret : undefined;
     });

@@ -51,6 +51,28 @@ describe.each(STORES)('%s', (store) => {
   });
 });
 
+test('an attempt that fails with credentials that were replaced meanwhile goes again at once', async () => {
+  const node = await startNode('sqlite');
+  const tokens = await startTokenServer();
+  const other = { ...tokens.auth, scope: 'other' };
+  const cases = (url: string) => ({
+    token: [{ url, auth: tokens.auth }, { auth: other }],
+    basic: [{ url: url.replace('//', '//shop:old@') }, { url: url.replace('//', '//shop:new@') }],
+  });
+  for (const tenant of ['token', 'basic'] as const) {
+    const receiver = await startReceiver(async () => {
+      receiver.respond = () => 200;
+      await node.patch(pathOf(endpoint), after);
+      return 403;
+    });
+    const [before, after] = cases(receiver.url)[tenant];
+    const endpoint = await node.createEndpoint({ tenant, ...before, retry: { max_attempts: 1 } });
+    await node.publishMany(1, () => ({ tenant }));
+    await node.waitForDeliveries(`tenant=${tenant}&status=delivered`, 1);
+    expect(new Set(receiver.requests.map(({ headers }) => headers.authorization)).size).toBe(2);
+  }
+});
+
 test('a server that wants the credentials elsewhere gets them there, and at once from then on', async () => {
   const node = await startNode('sqlite');
   const receiver = await startReceiver(({ headers }) => (headers.authorization.endsWith('-1') ? 401 : 200));

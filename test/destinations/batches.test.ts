@@ -1,6 +1,7 @@
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { verify } from '../../src/client/index.js';
 import { MIB } from '../../src/common/limits.js';
+import { Batcher } from '../../src/delivery/lane/batcher.js';
 import { ResultQueue } from '../../src/events/result-queue.js';
 import type { Json } from '../support/api.js';
 import { seededDice } from '../support/cluster.js';
@@ -137,6 +138,23 @@ test("a commit that is full still takes the rest of its last batch's results", (
   for (const n of upTo(2500))
     queue.add({ endpoint: '1', dueAt: null, record: `request ${Math.floor(n / 700)}` } as Json);
   expect(queue.next()).toHaveLength(2100);
+});
+
+test('a batch that is being read when a script takes its place is not given to the script', async () => {
+  const node = await startNode('sqlite');
+  const fields = { batch: { max_events: 10 }, ordered: true };
+  const { change, publish, deliveries, requests } = await batching(node, 'changing', fields);
+  const transform = 'const handler = ({ payload }) => ({ payload, cancel: !payload.data })';
+  const { complete } = Batcher.prototype;
+  const reading = vi.spyOn(Batcher.prototype, 'complete').mockImplementationOnce(async function (batch) {
+    const message = await complete.call(this, batch);
+    await change({ batch: null, transform });
+    return message;
+  });
+  onTestFinished(() => reading.mockRestore());
+  await publish(3);
+  await deliveries('delivered', 3);
+  expect(requests.map(({ json }) => json.data.n)).toEqual(upTo(3));
 });
 
 test('a batch is refused beside what cannot work with it', async () => {

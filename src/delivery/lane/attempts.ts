@@ -5,6 +5,8 @@ import { type Key, timeOf } from '../../common/keys.js';
 import { merged } from '../../common/merged.js';
 import type { Outgoing } from '../../destinations/destination.js';
 import type { ScriptResult, Transformed } from '../../destinations/transform/job.js';
+import type { Configuration } from '../../endpoints/changes.js';
+import { differInAccess } from '../../endpoints/credentials.js';
 import type { Message } from '../../events/message.js';
 import { saveProbe } from '../../storage/queue/delivery-store.js';
 import { type Attempt, recordOf } from '../attempt/attempt.js';
@@ -148,7 +150,9 @@ export class Attempts {
       const message = await (delivery instanceof Batch
         ? this.lane.batcher.complete(delivery)
         : context.largePayloads.read(delivery, tenant));
-      if (message && this.isStillWanted(delivery) && this.rateWaitMs() <= 0)
+      // A script that has taken the batch's place meanwhile must not be given an array.
+      const isOutdated = delivery instanceof Batch && !this.lane.endpoint.settings.batch;
+      if (message && !isOutdated && this.isStillWanted(delivery) && this.rateWaitMs() <= 0)
         return this.proceed(delivery, message, tenant);
     } catch (error) {
       await context.pauseAfter(error);
@@ -284,10 +288,15 @@ export class Attempts {
     }
   }
 
+  /** The endpoint has been given another address or other credentials. */
   private hasMovedFrom(target: Target): boolean {
     if (target === this.target || this.lane.endpoint.status === 'deleted') return false;
     const current = this.currentTarget();
-    return current instanceof Target && current.url !== target.url;
+    const opened = ({ endpoint }: Target): Configuration => ({
+      settings: endpoint.settings,
+      secrets: endpoint.openSecrets(this.context.platform.cipher),
+    });
+    return current instanceof Target && differInAccess(opened(target), opened(current));
   }
 
   private conclude(
