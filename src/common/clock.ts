@@ -32,6 +32,8 @@ export const DAY = 24 * HOUR;
 
 /** Clocks that differ by less are taken to agree. */
 export const LEAST_STEP_MS = 2 * SECOND;
+/** A retry that was set this shortly before a step back may be taken for one that was set after it. */
+const BRIEF_STEP_MS = 5 * SECOND;
 
 export const systemClock: Clock = {
   now: () => Date.now(),
@@ -48,6 +50,8 @@ export class AlignedClock implements Clock {
   private latest = 0;
   /** The time less the monotonic clock, as the store last heard it. */
   private markedOrigin = -Infinity;
+  /** By the monotonic clock. A start counts as such a step. */
+  private steppedForwardAt = 0;
   /** The time at which the monotonic clock read 0. */
   private origin: number | undefined;
   /** `origin` as it was when the two machines last agreed. */
@@ -87,8 +91,15 @@ export class AlignedClock implements Clock {
     return this.latest - (this.markedOrigin + this.base.monotonic()) >= LEAST_STEP_MS ? this.latest : undefined;
   }
 
+  /** The time, or 0 just after a step forward: if that is undone at once, what it made due may wait again. */
+  get sureTime(): number {
+    const now = this.now();
+    return this.unmarkedTime === undefined && this.monotonic() - this.steppedForwardAt >= BRIEF_STEP_MS ? now : 0;
+  }
+
   /** The store has heard the time, which was then `origin` ahead of the monotonic clock. */
   marked(origin: number): void {
+    if (origin - this.markedOrigin >= LEAST_STEP_MS) this.steppedForwardAt = this.monotonic();
     this.markedOrigin = origin;
     this.latest = 0;
   }

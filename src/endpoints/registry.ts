@@ -90,10 +90,10 @@ interface Hastening {
 /** Makes an endpoint's waiting retries due. */
 function defineRetryNow(platform: Platform): TaskKind<Hastening> {
   return platform.tasks.define<Hastening>('retry_now', async (tx, { endpoint, after }) => {
-    const events = await hastenRetries(tx, endpoint, after, ROWS_PER_STEP, platform.clock.now());
-    await wakeLanes(platform, tx, [endpoint], WakeReason.work);
-    const last = events[ROWS_PER_STEP - 1];
-    return { done: events.length, next: last ? { endpoint, after: last } : null };
+    const { clock } = platform;
+    const { hastened, last } = await hastenRetries(tx, endpoint, after, ROWS_PER_STEP, clock.now(), clock.sureTime);
+    if (hastened > 0) await wakeLanes(platform, tx, [endpoint], WakeReason.work);
+    return { done: hastened, next: last ? { endpoint, after: last } : null };
   });
 }
 

@@ -162,6 +162,16 @@ describe.each(STORES)('retries and dead letters on %s', (store) => {
     await expect.poll(counts).toEqual(new Set([2]));
   });
 
+  test('retry-now leaves a retry that is due as it is', async () => {
+    const { node, delivery, endpointPath } = await failed(500, { retry: IN_AN_HOUR });
+    await node.patch(endpointPath, { status: 'paused' });
+    await node.post(`${endpointPath}/retry-now`);
+    const { next_attempt_at } = await delivery();
+    await expect.poll(() => node.engine.services.platform.clock.sureTime).toBeGreaterThan(Date.parse(next_attempt_at));
+    await node.post(`${endpointPath}/retry-now`);
+    expect(await delivery()).toMatchObject({ next_attempt_at });
+  });
+
   test('a new URL gets the waiting retry at once, and the old one nothing more', async () => {
     const { node, receiver, delivery, endpointPath } = await failed(500, { retry: IN_AN_HOUR });
     const moved = await startReceiver();

@@ -35,7 +35,7 @@ const READS: Record<string, (session: Timed) => Promise<unknown>> = {
   'the next retry': (tx) => queue.nextRetryAfter(tx, BUSY, 0),
   'a probe': (tx) => queue.readNextWaiting(tx, BUSY, FIRST_KEY),
   'a step of ending a backlog': (tx) => queue.lockPending(tx, BUSY, [], 500),
-  'a step of retry-now': (tx) => queue.hastenRetries(tx, BUSY, FIRST_KEY, 500, 1),
+  'a step of retry-now': (tx) => queue.hastenRetries(tx, BUSY, FIRST_KEY, 500, 1, 1),
   'taking a lane': (tx) => takeLanes(tx, 'other', [BUSY]),
   'a step of a replay': (tx) => nextDeadLetters(tx, {}, START, LAST_KEY, 250),
   "a step of an endpoint's replay": (tx) => nextDeadLetters(tx, { endpoint: ENDPOINT }, START, LAST_KEY, 250),

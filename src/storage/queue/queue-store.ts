@@ -1,7 +1,7 @@
 // What a lane's owner reads and writes of its pending deliveries, besides what rides in a `Commit`.
 
-import { type RawBuilder, sql, type UpdateObject } from 'kysely';
-import type { DeliveryKey, Key } from '../../common/keys.js';
+import { type RawBuilder, type SqlBool, sql, type UpdateObject } from 'kysely';
+import { type DeliveryKey, type Key, LAST_KEY } from '../../common/keys.js';
 import { KIB } from '../../common/limits.js';
 import { type Session, type Transaction, tableName } from '../sql/database.js';
 import { hasKeys, inIndexOrder, isStateByEndpoint, oldestFirstByIndex } from '../sql/indexes.js';
@@ -252,18 +252,28 @@ export function endDeliveries(
   return updateDeliveries(tx, endpoint, events, { ...ended, due_at: null, line: null, place: null });
 }
 
-/** Makes the next `limit` retries after the event `after` due, and gives their events. */
+/**
+ * Makes the next `limit` retries after the event `after` due. Those that were due by `sureTime`, as most are after a
+ * pause, are not written. Gives how many were, and the last event that it looked at unless none is left.
+ */
 export async function hastenRetries(
   tx: Transaction,
   endpoint: Key,
   after: Key,
   limit: number,
   now: number,
-): Promise<Key[]> {
-  const later = deliveriesOf(tx, endpoint).where('event', '>', after);
-  const events = await firstEvents(tx, inState(later, State.retrying), limit);
+  sureTime: number,
+): Promise<{ hastened: number; last: Key | undefined }> {
+  const later = inState(deliveriesOf(tx, endpoint).where('event', '>', after), State.retrying);
+  const endOfPage = later
+    .select('event')
+    .limit(1)
+    .offset(limit - 1);
+  const end = await inIndexOrder(tx, () => endOfPage.executeTakeFirst());
+  const isWaiting = sql<SqlBool>`due_at + 0 > ${dueNow(tx, sureTime)}`;
+  const events = await firstEvents(tx, later.where('event', '<=', end?.event ?? LAST_KEY).where(isWaiting), limit);
   await updateDeliveries(tx, endpoint, events, { due_at: dueNow(tx, now) });
-  return events;
+  return { hastened: events.length, last: events[limit - 1] ?? end?.event };
 }
 
 export async function unblockFollowers(tx: Transaction, endpoint: Key, limit: number): Promise<number> {

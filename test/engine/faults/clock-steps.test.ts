@@ -174,7 +174,8 @@ describe.skipIf(!isInstalled('faketime')).each(STORES)('a clock that goes back, 
     await failOnce(node, failing.url, 'acme', 12 * HOUR);
     const [{ id }] = await node.all('/webhooks/endpoints');
     const { database } = node.engine.services.platform;
-    await database.transaction((tx) => hastenRetries(tx, parseId('ep', id) as string, FIRST_KEY, 1, Date.now() + HOUR));
+    const ahead = Date.now() + 13 * HOUR;
+    await database.transaction((tx) => hastenRetries(tx, parseId('ep', id) as string, FIRST_KEY, 1, ahead, ahead));
     expect(await waitOf(node, 'acme')).toBeLessThan(MINUTE);
   });
 
