@@ -65,8 +65,8 @@ export async function listSummaries({ db, dialect }: Session, choice: TypeChoice
     .orderBy('type');
   if (types) query = query.where('type', 'in', types);
   if (search) {
-    const position = sql.raw(dialect === 'postgres' ? 'strpos' : 'instr');
-    const has = (column: string) => sql<SqlBool>`${position}(lower(${sql.ref(column)}), lower(${search})) > 0`;
+    const [position, lower] = (dialect === 'postgres' ? ['strpos', 'lower'] : ['instr', 'lower_unicode']).map(sql.raw);
+    const has = (column: string) => sql<SqlBool>`${position}(${lower}(${sql.ref(column)}), ${lower}(${search})) > 0`;
     query = query.where(({ or }) => or([has('type'), has('description')]));
   }
   return (limit ? query.limit(limit) : query).execute();

@@ -24,7 +24,7 @@ describe.each(STORES)('the catalogue on %s', (store) => {
     expect(saved.body).toMatchObject({ type: 'orders/paid', validate: false, has_schema: true, example_count: 2 });
     expect((await node.call('PUT', '/event-types/orders%2Fpaid', body)).body).toEqual(saved.body);
     expect(await node.get('/event-types/orders/paid')).toEqual(saved.body);
-    await node.put('/event-types/import', { description: 'Goods came in', archived: true });
+    await node.put('/event-types/import', { description: 'Goods came in from Ávila', archived: true });
     expect(await node.get('/event-types/import')).toMatchObject({ schema: null, examples: [], archived: true });
 
     await node.publishMany(3, (n) => [{ type: 'a:1' }, { type: 'jira:moved' }, { type: 'z', tenant: 'other' }][n]);
@@ -38,6 +38,7 @@ describe.each(STORES)('the catalogue on %s', (store) => {
     ]);
     expect((await portal.get('/event-types?include_schema=false')).data[3]).not.toHaveProperty('schema');
     expect(await typesAt(portal, 'search=GOODS')).toEqual(['import']);
+    expect(await typesAt(portal, 'search=%C3%A1vila')).toEqual(['import']);
     expect(await typesAt(portal, 'search=%25')).toEqual([]);
     expect(await typesAt(portal, 'described=true&archived=false')).toEqual(['orders/paid']);
     expect(await typesAt(node, 'described=false')).toEqual(['a:1', 'jira:moved', 'z']);

@@ -26,7 +26,10 @@ export function openFile(file: string, options?: Sqlite.Options): Sqlite.Databas
 export class Connection {
   private readonly statements = new LRUCache<string, Sqlite.Statement>({ max: 300 });
 
-  constructor(readonly handle: Sqlite.Database) {}
+  constructor(readonly handle: Sqlite.Database) {
+    // SQLite's own `lower` knows only ASCII.
+    handle.function('lower_unicode', { deterministic: true }, (text: string | null) => text?.toLowerCase() ?? null);
+  }
 
   /** An integer that a number cannot hold exactly comes back as its digits. */
   run(sql: string, parameters: readonly unknown[]): QueryAnswer {
