@@ -8,7 +8,7 @@ import { Button } from '../ui/Button.js';
 import { Checkbox, TextField } from '../ui/forms/Fields.js';
 import { Icon } from '../ui/Icon.js';
 import { Loaded } from '../ui/Loaded.js';
-import { ShowMore } from '../ui/ShowMore.js';
+import { LongList } from '../ui/LongList.js';
 import { covers, MOST_OFFERED, summaryOf, useOffered } from './catalogue.js';
 
 /** More than this are searched, and folded into their groups. */
@@ -29,20 +29,6 @@ function groupsOf(types: ListedEventType[]): [string, ListedEventType[]][] {
     if (!groups.get(prefix)?.push(listed)) groups.set(prefix, [listed]);
   }
   return [...groups];
-}
-
-function Rows<Item>({ items, row }: { items: Item[]; row(item: Item): ReactNode }): ReactNode {
-  const [count, setCount] = useState(ROWS_AT_A_TIME);
-  return (
-    <>
-      {items.slice(0, count).map(row)}
-      {items.length > count && (
-        <div>
-          <ShowMore addRows={() => setCount(count + ROWS_AT_A_TIME)} />
-        </div>
-      )}
-    </>
-  );
 }
 
 function Choice({ listed, chosen, toggle }: Choosing & { listed: ListedEventType }): ReactNode {
@@ -80,7 +66,11 @@ function Group({ prefix, types, ...choosing }: Choosing & { prefix: string; type
       </button>
       {isOpen && (
         <div className="stack">
-          <Rows items={members} row={(listed) => <Choice key={listed.type} listed={listed} {...choosing} />} />
+          <LongList
+            items={members}
+            rowsAtATime={ROWS_AT_A_TIME}
+            row={(listed) => <Choice key={listed.type} listed={listed} {...choosing} />}
+          />
         </div>
       )}
     </div>
@@ -117,9 +107,9 @@ function Choices({ types, ...choosing }: Choosing & { types: ListedEventType[] }
       {/* Each search starts at the top of its list. */}
       <div key={search} className="choices">
         {types.length <= FEW || isSearching ? (
-          <Rows items={found} row={choice} />
+          <LongList items={found} rowsAtATime={ROWS_AT_A_TIME} row={choice} />
         ) : (
-          <Rows items={groupsOf(found)} row={group} />
+          <LongList items={groupsOf(found)} rowsAtATime={ROWS_AT_A_TIME} row={group} />
         )}
         {found.length === 0 && <p className="muted">{t('common.noMatch')}</p>}
       </div>

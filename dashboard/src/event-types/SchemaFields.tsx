@@ -2,7 +2,7 @@ import { type ReactNode, useMemo, useState } from 'react';
 import { useTranslation } from 'react-i18next';
 import { Tags } from '../ui/Badge.js';
 import { Icon } from '../ui/Icon.js';
-import { ShowMore } from '../ui/ShowMore.js';
+import { LongList } from '../ui/LongList.js';
 import { unwrapped } from './catalogue.js';
 import { type Member, type Shape, shapeOf } from './schema-shape.js';
 
@@ -61,23 +61,18 @@ function Row({ member, root }: { member: Member; root: unknown }): ReactNode {
 
 function Rows({ members, root }: { members: Member[]; root: unknown }): ReactNode {
   const { t } = useTranslation();
-  const [count, setCount] = useState(ROWS_AT_A_TIME);
   const firstOption = members.find(({ kind }) => kind === 'option');
+  const row = (member: Member): ReactNode => [
+    member === firstOption && (
+      <li key="options" className="muted">
+        {t('schema.options')}
+      </li>
+    ),
+    <Row key={member.kind + member.name} member={member} root={root} />,
+  ];
   return (
     <ul>
-      {members.slice(0, count).flatMap((member) => [
-        member === firstOption && (
-          <li key="options" className="muted">
-            {t('schema.options')}
-          </li>
-        ),
-        <Row key={member.kind + member.name} member={member} root={root} />,
-      ])}
-      {members.length > count && (
-        <li>
-          <ShowMore addRows={() => setCount(count + ROWS_AT_A_TIME)} />
-        </li>
-      )}
+      <LongList items={members} rowsAtATime={ROWS_AT_A_TIME} row={row} rowTag="li" />
     </ul>
   );
 }
