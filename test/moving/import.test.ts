@@ -229,6 +229,30 @@ test('a later run brings back nothing that was deleted or renamed here, unless i
   });
 });
 
+test('an endpoint that was made or widened at Svix before the switch gets what was published here since', async () => {
+  const { node, svix, receiver, clock, run, ownPath } = await setUp();
+  const app = svix.addApplication({ uid: 'acme' });
+  const add = (uid: string, fields = {}) => svix.addEndpoint(app, { url: `${receiver.url}/${uid}`, uid, ...fields });
+  const publish = () => node.post('/app/acme/msg', { eventType: 'order.paid', payload: {} });
+  const widened = add('widened', { eventTypes: ['order.old'] });
+  await run();
+  const createdAt = new Date(Date.parse((await publish()).timestamp) + MINUTE).toISOString();
+  clock.advance(2 * MINUTE);
+  Object.assign(widened, { eventTypes: null, updatedAt: createdAt });
+  const made = add('made', { createdAt });
+  add('off', { createdAt, disabled: true });
+  add('ahead', { createdAt: '2100-01-01T00:00:00.123456Z' });
+  const { id } = await publish();
+
+  const second = await run();
+  expect([second.code, second.ids('missed')]).toEqual([0, [widened.id, made.id]]);
+  const arrived = (await receiver.waitFor(2)).map((request) => `${request.path} ${request.id}`);
+  expect(arrived.sort()).toEqual([`/made ${id}`, `/widened ${id}`]);
+  await node.delete(await ownPath(app, made));
+  expect(await run('--overwrite')).toMatchObject({ endpoints: { created: 1 } });
+  expect(await node.all('/webhooks/deliveries')).toHaveLength(2);
+});
+
 test('a wrong token, address or key is named, and no token is shown', async () => {
   const { node, svix, start } = await setUp();
   const { key } = await node.post('/keys', { name: 'reader', role: 'read' });

@@ -147,6 +147,8 @@ class EndpointImport {
     private readonly to: Destination,
     private readonly list: EndpointList,
     private readonly original: Original,
+    /** Its application was here before this run, so the node may hold messages for it. */
+    private readonly mayHaveMissed: boolean,
   ) {
     this.subject = { application: list.application, id: original.id };
   }
@@ -166,6 +168,7 @@ class EndpointImport {
       const body = { ...fields, disabled, version: version || undefined, secret, headers, imported };
       const created = await this.to.node.create(this.list.to, id, body, endpointSchema);
       this.subject.endpoint_id = created.surehookId ?? undefined;
+      await this.sendMissed(createdAt);
     }
     this.nameReasons(reasons);
     this.nameRotation();
@@ -211,9 +214,24 @@ class EndpointImport {
         ...(secret && { secret, ...how }),
         if_updated_at: updated_at,
       });
+      if (eventTypes !== undefined || alike.channels !== undefined) await this.sendMissed(original.updatedAt);
     }
     if (!isKept || status === 'paused') this.nameReasons(reasons);
     return isChanged ? 'updated' : 'unchanged';
+  }
+
+  /** What was published here before the node knew of the endpoint, or of its new subscriptions. */
+  private async sendMissed(since: string): Promise<void> {
+    const { client, report, overwrites } = this.to;
+    const id = this.subject.endpoint_id;
+    // What an overwrite brings back was deleted or narrowed here on purpose.
+    if (!id || !this.mayHaveMissed || this.original.disabled || overwrites) return;
+    const send = async (): Promise<void> => {
+      if ((await client.endpoints.backfill(id, { since, dry_run: true })).count === 0) return;
+      const { count } = await client.endpoints.backfill(id, { since });
+      report.notice('missed', this.subject, `${counted(count, 'message')}.`);
+    };
+    await report.attempt(this.subject, send, 'The messages that it missed here: ');
   }
 
   private nameReasons(reasons: string[]): void {
@@ -272,7 +290,8 @@ export async function importEndpoints(to: Destination, list: EndpointList, isNew
     await to.report.count(application ? 'endpoints' : 'operational_endpoints', subject, async () => {
       if (!isNew && !copies.has(endpoint.id) && (await isDeletedHere(to, subject))) return 'unchanged';
       const original = await readOriginal(list, endpoint);
-      const bring = (what: Original): Promise<Outcome> => new EndpointImport(to, list, what).run(copies.get(what.id));
+      const bring = (what: Original): Promise<Outcome> =>
+        new EndpointImport(to, list, what, !isNew && application !== undefined).run(copies.get(what.id));
       return bring(original).catch((error) =>
         refusesScript(error) ? bring(withoutScript(original)) : Promise.reject(error),
       );

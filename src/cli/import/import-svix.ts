@@ -88,7 +88,9 @@ class SvixImport {
     if (!(await this.svix.get(`${OPERATIONAL}?limit=1`, z.object({})).catch(unless(404)))) this.isHosted = false;
     const source = this.isHosted ? { svix: this.svix, from: OPERATIONAL } : management;
     if (source) return importEndpoints(this.to, { ...source, to: OPERATIONAL, mayHaveTransformations: false }, false);
-    this.to.report.remark('This server shows operational endpoints only to a --management-token.');
+    this.to.report.remark(
+      'This server shows operational endpoints only to a management token, in SVIX_MANAGEMENT_TOKEN.',
+    );
   }
 
   private async importApplications(applications: Application[], copies: Map<string, Application>): Promise<void> {

@@ -18,6 +18,7 @@ const HEADINGS = {
   removed: 'No longer at Svix:',
   retrying: 'Messages that Svix is still retrying. They stay there, so let it run until they end:',
   rotation: 'Changed at Svix in the last day. If that was a new secret, the receiver must have it before you switch:',
+  missed: 'Published here since the endpoint was made or changed at Svix, and now queued for it:',
   note: 'Also:',
 };
 
