@@ -28,7 +28,8 @@ export default defineConfig({
     assetsInlineLimit: 0,
     modulePreload: false,
     reportCompressedSize: false,
-    chunkSizeWarningLimit: 700,
+    // A test bounds the size. A warning would only greet the first `npm start`.
+    chunkSizeWarningLimit: Infinity,
   },
   server: { proxy: { '^/(api|health)': 'http://127.0.0.1:4780' } },
 });
