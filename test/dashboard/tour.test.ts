@@ -65,9 +65,10 @@ test('every page fits and is accessible in each look', { timeout: 240_000 }, asy
   }
 });
 
-test("a wallet's address and a network error leave room for the event type", async () => {
+test("a wallet's address and a network error leave room for the event type, and no word of the error is broken", async () => {
   const node = await startNode('sqlite');
-  const { url } = await startReceiver((_, response) => void response.destroy());
+  const { url, stop } = await startReceiver();
+  await stop();
   const tenant = account('ann');
   await node.createEndpoint({ url, tenant, retry: { max_attempts: 1 } });
   await node.publish({ tenant });
@@ -76,6 +77,20 @@ test("a wallet's address and a network error leave room for the event type", asy
   await signIn(page, node, '/deliveries');
   await usable(page);
   expect((await page.locator('td[data-kind=main]').boundingBox())?.width).toBeGreaterThan(150);
+  await see(page, 'ECONNREFUSED');
+  for (const width of [1100, 1000]) {
+    await page.setViewportSize({ width, height: 640 });
+    const brokenWords = await page.evaluate(`{
+      const text = document.querySelector('td .failure').firstChild;
+      [...text.data.matchAll(/\\S+/g)].filter(({ 0: word, index }) => {
+        const range = new Range();
+        range.setStart(text, index);
+        range.setEnd(text, index + word.length);
+        return range.getClientRects().length > 1;
+      }).flat();
+    }`);
+    expect(brokenWords, `at ${width} px`).toEqual([]);
+  }
   await inspect(page, 'long-values');
 });
 

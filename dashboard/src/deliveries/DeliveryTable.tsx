@@ -20,6 +20,15 @@ export function useStatusChoices(): Choice[] {
   return STATUSES.map((status) => [status, t(`status.${status}`)]);
 }
 
+function LastAnswer({ delivery }: { delivery: Delivery }): ReactNode {
+  const failureOf = useFailureText();
+  // A queue's status does not say what went wrong, and may even be 200.
+  const isStatusEnough = ['http_status', 'redirect', null].includes(delivery.last_error_code);
+  const status = isStatusEnough && delivery.last_response_code;
+  const answer = status ? `HTTP ${status}` : failureOf(delivery, 'last_error');
+  return answer && <small className={delivery.last_error ? 'failure' : undefined}>{answer}</small>;
+}
+
 interface Props {
   list: List<Delivery>;
   empty: ReactNode;
@@ -32,7 +41,6 @@ export function DeliveryTable({ list, empty, of, selection }: Props): ReactNode 
   const { t } = useTranslation();
   const format = useFormat();
   const { isOperator } = useSession();
-  const failureOf = useFailureText();
   const isAcrossEndpoints = of !== 'endpoint' && of !== 'event';
   return (
     <ListTable
@@ -62,9 +70,15 @@ export function DeliveryTable({ list, empty, of, selection }: Props): ReactNode 
             </>
           ),
         },
-        of !== 'status' && {
-          title: t('fields.status'),
-          cell: (delivery) => <DeliveryBadge delivery={delivery} />,
+        {
+          title: of === 'status' ? t('delivery.response') : t('fields.status'),
+          kind: 'outcome',
+          cell: (delivery) => (
+            <>
+              {of !== 'status' && <DeliveryBadge delivery={delivery} />}
+              <LastAnswer delivery={delivery} />
+            </>
+          ),
         },
         isOperator &&
           isAcrossEndpoints && {
@@ -72,16 +86,6 @@ export function DeliveryTable({ list, empty, of, selection }: Props): ReactNode 
             kind: 'capped',
             cell: ({ tenant }) => <TenantLink tenant={tenant} />,
           },
-        {
-          title: t('delivery.response'),
-          kind: 'capped',
-          cell: (delivery) => {
-            // A queue's status does not say what went wrong, and may even be 200.
-            const isStatusEnough = ['http_status', 'redirect', null].includes(delivery.last_error_code);
-            const answer = (isStatusEnough && delivery.last_response_code) || failureOf(delivery, 'last_error');
-            return answer && <span className={delivery.last_error ? 'failure' : 'muted'}>{answer}</span>;
-          },
-        },
         { title: t('delivery.attempts'), kind: 'number', cell: ({ attempt_count }) => format.number(attempt_count) },
         of !== 'event' && {
           title: t('fields.published'),

@@ -10,9 +10,10 @@ export interface Column<Row> {
   /**
    * `main` leads its row, `wide` shares the spare width with it, and both wrap long text. `prose` takes all that `main` leaves.
    * `capped` is for text that is mostly short, and must not crowd those two out when it is not.
+   * An `outcome` is a badge over a sentence, with room for a word such as ECONNREFUSED.
    * A `number` and a `labelled` cell keep their title on a phone, where the table has no head.
    */
-  kind?: 'main' | 'wide' | 'prose' | 'capped' | 'number' | 'labelled' | 'end' | 'actions' | 'select';
+  kind?: 'main' | 'wide' | 'prose' | 'capped' | 'outcome' | 'number' | 'labelled' | 'end' | 'actions' | 'select';
   /** In place of the title. */
   head?: ReactNode;
   cell(row: Row): ReactNode;
