@@ -115,6 +115,15 @@ test.each([200, 402])('errors with HTTP %i stall the source, which says so once 
   await expect.poll(async () => (await node.health()).status).toBe('ok');
 });
 
+test('a key that an RPC quotes with escapes, or only in part, is masked', async () => {
+  const key = 'abc/SECRET+hijk/lmno-0123456789==';
+  const { rpc, source } = await startScene('sqlite', { fields: { rpc_headers: { 'x-api-key': key } } });
+  const message = `no plan for ${encodeURIComponent(key)}, ${key.replaceAll('/', '\\/')} or ${key.slice(0, 20)}...`;
+  rpc.intercept = (_, response) => response.end(JSON.stringify({ error: { code: -32003, message } }));
+  const { last_error } = await source.until({ last_error: expect.stringContaining('no plan') });
+  expect(last_error).toContain('no plan for ********, ******** or ********...');
+});
+
 test('an RPC that answers but shows no new ledger stalls the source, though the clock is set back', async () => {
   const clock = testClock();
   const { node, rpc, chain, source, caughtUp } = await startScene('sqlite', { engine: { clock } });

@@ -6,7 +6,7 @@ import { KIB, MIB, readAtMost } from '../../../common/limits.js';
 import { USER_AGENT } from '../../../common/version.js';
 import { failureOf } from '../../../destinations/http/failure.js';
 import { parseRetryAfter } from '../../../destinations/http/retry-after.js';
-import { MASK } from '../../../destinations/secret-mask.js';
+import { SecretMask } from '../../../destinations/secret-mask.js';
 import type { RpcAddress } from './rpc-address.js';
 
 /** Longer than the server's own limits, so that its errors arrive first. */
@@ -14,6 +14,7 @@ const TIMEOUT_MS = 30 * SECOND;
 const MAX_ANSWER_BYTES = 32 * MIB;
 const MAX_REFUSAL_BYTES = 64 * KIB;
 const SHORTEST_SECRET = 6;
+const QUOTED_LENGTH = 300;
 
 /** Its message holds nothing of the URL or the headers. */
 export class RpcError extends Error {
@@ -82,9 +83,8 @@ export class RpcClient {
     if (username || password) this.headers.authorization = `Basic ${basic}`;
     Object.assign(this.target, { username: '', password: '' });
     const inHeaders = Object.values(headers).flatMap((value) => [value.trim(), ...value.split(/[\s=;,]/)]);
-    this.secrets = [basic, username, password, ...pathname.split('/'), ...search.split(/[?&=]/), ...inHeaders]
-      .flatMap((part) => [part, percentDecode(part)])
-      .filter((part) => part.length >= SHORTEST_SECRET);
+    const pieces = [basic, username, password, ...pathname.split('/'), ...search.split(/[?&=]/), ...inHeaders];
+    this.secrets = pieces.filter((piece) => piece.length >= SHORTEST_SECRET);
   }
 
   /** How much of a `Retry-After` is left. */
@@ -123,8 +123,9 @@ export class RpcClient {
 
   /** The server's own words, made safe to show. */
   private quote(message: string): string {
-    const masked = this.secrets.reduce((text, secret) => text.replaceAll(secret, MASK), message);
-    return masked.slice(0, 300).replace(/[\p{Cc}\p{Cs}]/gu, ' ');
+    const mask = new SecretMask(this.secrets, { masksWords: true });
+    const masked = mask.apply(message.slice(0, KIB), message.length > KIB);
+    return masked.slice(0, QUOTED_LENGTH).replace(/[\p{Cc}\p{Cs}]/gu, ' ');
   }
 
   private async post(body: string): Promise<unknown> {
