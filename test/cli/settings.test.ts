@@ -115,6 +115,8 @@ describe('values', () => {
     ['publicUrl', 'https://example.com/?a=1', /without credentials, a query/],
     ['publicUrl', 'https://user:hush@example.com', /without credentials, a query/],
     ['redisUrl', 'redis://u:123#x@db/x', /write # as %23/],
+    ['redisUrl', 'redis://u:50%off@cache', /Write it as %25/],
+    ['redisUrl', 'redis://cache/sessions', /not a database's number/],
     ['databaseUrl', 'postgres://u:123/x@db/x', /%2F/],
     ['databaseUrl', 'postgres://u:123?more=x@db/x', /%3F/],
     ['redisUrl', 'redis://cache', /needs PostgreSQL/],

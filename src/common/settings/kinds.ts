@@ -64,6 +64,28 @@ export function connectionUrl(...schemes: string[]): z.ZodString {
     .describe(`${url(...schemes).description}; in a password, write # as %23, / as %2F and ? as %3F`);
 }
 
+function hasValidEscapes(text: string): boolean {
+  try {
+    decodeURIComponent(text);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+/** The client would refuse these only once the node runs, and without naming the setting. */
+export function redisUrl(): z.ZodString {
+  const usual = connectionUrl('redis', 'rediss');
+  const check = (text: string, context: z.RefinementCtx): void => {
+    if (!usual.safeParse(text).success) return;
+    const { username, password, pathname } = new URL(text);
+    const refuse = (problem: string): void => context.addIssue({ code: 'custom', params: { problem } });
+    if (!hasValidEscapes(`${username}:${password}`)) refuse('has a bare % in its user or password. Write it as %25');
+    if (!/^(\/\d*)?$/.test(pathname)) refuse("has a path that is not a database's number, such as /0");
+  };
+  return usual.superRefine(check).describe(usual.description as string);
+}
+
 export function isOrigin(text: string): boolean {
   return /^https?:\/\/[\w.:[\]-]+\/?$/.test(text) && URL.canParse(text);
 }

@@ -21,7 +21,7 @@ export const CORE_SETTINGS = {
   dataDir: kind.text.default('./surehook-data'),
   databaseUrl: kind.databaseUrl().optional(),
   databasePoolSize: kind.whole(2, 100).default(8),
-  redisUrl: kind.connectionUrl('redis', 'rediss').optional(),
+  redisUrl: kind.redisUrl().optional(),
   role: kind.oneOf('all', 'api', 'worker').default('all'),
   apiKey: z
     .string()
