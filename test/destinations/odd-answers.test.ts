@@ -39,6 +39,8 @@ describe('an answer that a strict parser refuses', () => {
     ['a length that is no number', slowDown('Content-Length: -9\r\n')],
     ['a length and chunks', slowDown(`${LENGTH}Transfer-Encoding: chunked\r\n`, '9\r\nslow down\r\n0\r\n\r\n')],
     ['bare LF in chunks', slowDown('Transfer-Encoding: chunked\r\n', '4\r\nslow\r\n5 \n down\n0\n\n')],
+    ['chunked named twice', slowDown('Transfer-Encoding: chunked, chunked\r\n', '9\r\nslow down\r\n0\r\n\r\n')],
+    ['spaces before the status', [`HTTP/1.1  429\tNo\r\nRetry-After: 60\r\n${LENGTH}\r\n`, 'slow down']],
     ['space before the colon', ['HTTP/1.1 429 No\r\nRetry-After : 60\r\nContent-Length : 9\r\n\r\n', 'slow down']],
     ['bare LF', ['HTTP/1.1 100 Go\n\nHTTP/1.1 429 No\nRetry-', 'After: 60\nContent-Length: 9\n\n', 'slow', ' down']],
   ])('counts whole with %s', async (_, pieces) => {
@@ -107,11 +109,19 @@ describe('a compressed body', () => {
     ['deflate', deflateRawSync(text)],
     ['br', brotliCompressSync(text)],
     ['gzip, br', brotliCompressSync(gzipSync(text))],
+    ['gzip\r\nContent-Encoding: br', brotliCompressSync(gzipSync(text))],
+    ['gzip\r\nContent-Encoding: gzip', gzipSync(text)],
     ['identity', Buffer.from(text)],
     ['UTF-8', Buffer.from(text)],
     ['gzip', Buffer.from(text)],
-  ])('is read as text under %s', async (encoding, body) => {
+  ])('is read as text under %j', async (encoding, body) => {
     expect(await answerWith(`Content-Encoding: ${encoding}`, body)).toMatchObject({ body: text, isTruncated: false });
+  });
+
+  test('is read under a transfer coding too', async () => {
+    const body = gzipSync(text);
+    const head = `HTTP/1.1 500 No\r\nTransfer-Encoding: gzip, chunked\r\n\r\n${body.length.toString(16)}\r\n`;
+    expect(await answerTo(head, body, '\r\n0\r\n\r\n')).toMatchObject({ body: text, isTruncated: false });
   });
 
   test('is read under zstd where Node can, and is otherwise left out', async () => {

@@ -1,5 +1,5 @@
 import { HTTPParser } from 'http-parser-js';
-import type { Reply } from './reply.js';
+import { ENCODING, type Reply } from './reply.js';
 
 // The default drops each byte's high bit.
 HTTPParser.encoding = 'latin1';
@@ -79,7 +79,7 @@ export class AnswerReader extends (HTTPParser as unknown as typeof Parser) {
     else this.finish();
   }
 
-  /** Takes out what even this parser refuses: a stray CR, space before a colon, and lengths that cannot be right. */
+  /** Takes out what even this parser refuses: a stray CR, space out of place, and lengths that cannot be right. */
   protected override consumeLine(): string | undefined {
     const start = this.offset - this.line.length;
     const line = super.consumeLine();
@@ -88,6 +88,7 @@ export class AnswerReader extends (HTTPParser as unknown as typeof Parser) {
     if (line === '' && this.state === 'HEADER') this.checkFraming();
     else if (PROPER_LINES[this.state]?.test(line) === false && (line || this.state === 'BODY_CHUNKHEAD')) {
       this.isOdd = true;
+      if (this.state === 'RESPONSE_LINE') return line.replace(/\s+/g, ' ');
       return line.replaceAll('\r', ' ').replace(/^([^\s:]+)\s+:/, '$1:');
     }
     return line;
@@ -101,7 +102,7 @@ export class AnswerReader extends (HTTPParser as unknown as typeof Parser) {
       const name = (headers[at] as string).toLowerCase();
       const value = headers[at + 1] as string;
       if (name === CODING) this.isChunked = value.toLowerCase() === 'chunked';
-      if (name === CODING && !this.isChunked) this.isOdd = true;
+      if (name === CODING && !this.isChunked) this.readCodings(at + 1);
       if (name !== LENGTH) continue;
       isBelievable &&= DIGITS.test(value) && value === (length ?? value);
       length = value;
@@ -110,6 +111,17 @@ export class AnswerReader extends (HTTPParser as unknown as typeof Parser) {
     if (length === undefined || this.hasLength) return;
     this.isOdd = true;
     this.info.headers = headers.filter((_, at) => headers[at - (at % 2)]?.toLowerCase() !== LENGTH);
+  }
+
+  /** The parser knows only a lone `chunked`. What is listed before that is undone as a body's encoding is. */
+  private readCodings(at: number): void {
+    const { headers } = this.info;
+    const codings = headers[at] as string;
+    this.isOdd = true;
+    this.isChunked = /,\s*chunked$/i.test(codings);
+    if (!this.isChunked) return;
+    headers[at] = 'chunked';
+    headers.push(ENCODING, codings);
   }
 
   [HTTPParser.kOnHeadersComplete]({ statusCode = 0, headers, shouldKeepAlive }: Head): number | undefined {

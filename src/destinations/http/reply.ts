@@ -8,6 +8,7 @@ export interface ReplyText {
   isTruncated: boolean;
 }
 
+export const ENCODING = 'content-encoding';
 const KEPT_BYTES = 4096;
 /** Of a compressed body: ample for what is kept. */
 const KEPT_COMPRESSED_BYTES = 16 * 1024;
@@ -72,8 +73,13 @@ export class Reply {
   }
 
   private readEncodings(): void {
-    const declared = this.header('content-encoding');
-    this.encodings = declared?.toLowerCase().match(/[\w-]+/g) ?? undefined;
+    if (this.header(ENCODING) === null) return;
+    const declared = this.headers?.filter((_, at, all) => at % 2 === 1 && all[at - 1]?.toLowerCase() === ENCODING);
+    this.encodings =
+      declared
+        ?.join()
+        .toLowerCase()
+        .match(/[\w-]+/g) ?? undefined;
     if (this.encodings) this.limit = Math.max(this.keptBytes, KEPT_COMPRESSED_BYTES);
   }
 
@@ -118,10 +124,11 @@ async function decompress(bytes: Buffer, encodings: string[], limit: number): Pr
     const create = DECOMPRESSORS.get(name);
     if (!create) return UNREADABLE;
     const step = await readStart(create, result.bytes, limit).catch(() => UNREADABLE);
+    // A proxy may decompress and leave the header in place, or repeat the header.
+    if (step.bytes.length === 0 && isText(result.bytes)) break;
     result = { bytes: step.bytes, isCut: result.isCut || step.isCut };
   }
-  // A proxy that decompresses may leave the header in place.
-  return result.bytes.length === 0 && isText(bytes) ? { bytes, isCut: false } : result;
+  return result;
 }
 
 /** Invalid bytes are replaced, and so is NUL, which PostgreSQL cannot store. A character split by a cut is dropped. */
