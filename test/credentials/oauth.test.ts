@@ -169,6 +169,15 @@ test('what token servers answer is used or named, and never taken for the receiv
   expect(receiver.requests.map(({ headers }) => headers.authorization)).toEqual([`Bearer ${long}`, 'Bearer abc']);
 });
 
+test("a token server's Retry-After holds the endpoint", async () => {
+  const [node, tokens] = [await startNode('sqlite'), await startTokenServer()];
+  tokens.respond = (_, response) => void response.writeHead(429, { 'retry-after': '3600' }).end();
+  const endpoint = await node.createEndpoint({ url: tokens.url, auth: tokens.auth });
+  await node.publishMany(1);
+  await expect.poll(() => node.get(pathOf(endpoint))).toMatchObject({ held_until: expect.any(String) });
+  expect(tokens.requests).toHaveLength(1);
+});
+
 test('other credentials get another token and another connection', async () => {
   const [node, tokens] = [await startNode('sqlite'), await startTokenServer()];
   const ports = new Set<number>();

@@ -21,7 +21,7 @@ test('only a 3xx is called a redirect', () => {
 });
 
 test('no answer is an outage, unless the fault is our own', () => {
-  const silence = { status: null, error: 'none', timedOut: true };
+  const silence = { status: null, error: 'none', timedOut: true, retryAfter: null };
   expect(outcome(silence)).toEqual({ kind: 'outage', error: 'none', timedOut: true });
   expect(outcome({ ...silence, isOwnFailure: true }).kind).toBe('own_failure');
 });

@@ -8,7 +8,7 @@ import type { Answer, OutboundRequest } from '../http/sender.js';
 import { SecretMask } from '../secret-mask.js';
 
 /** Why there is no token. */
-type Failure = { error: string } & Partial<Pick<Answer, 'timedOut' | 'isOwnFailure'>>;
+type Failure = { error: string } & Partial<Pick<Answer, 'timedOut' | 'isOwnFailure' | 'retryAfter'>>;
 
 /** How the client's id and secret travel. */
 interface Style {
@@ -156,6 +156,7 @@ export class TokenSource {
       const name = textOf(fields.error, fields.errorCode);
       const description = textOf(fields.error_description, fields.errorSummary, fields.message);
       const why = this.refusal(status, name, description, assertion);
+      if (status === 429 || status === 503) return { ...why, retryAfter: answer.retryAfter };
       const mayBeStyle = status < 300 || [400, 401, 403, 422].includes(status);
       if (!mayBeStyle || name === 'invalid_scope') return why;
       refusals.push({ name, why });

@@ -17,6 +17,9 @@ export function outcomeOf(answer: Answer, { format, giveUpOn }: Rules, clock: Pi
   const { status } = answer;
   if (status === null) {
     const error = (answer.error as string).replaceAll('\0', '');
+    // Only a token server can ask for a wait with no status of the receiver's.
+    const waitMs = parseRetryAfter(answer.retryAfter, clock.now());
+    if (waitMs) return { kind: 'outage', error, waitMs, holdMs: waitMs };
     return { kind: answer.isOwnFailure ? 'own_failure' : 'outage', error, timedOut: answer.timedOut };
   }
   if (status >= 200 && status < 300) return DONE;
