@@ -67,6 +67,15 @@ const xml = (code: string | number, text: string, tag = 'Message') =>
   `<Error><Code>${code}</Code><${tag}>${text}</${tag}></Error>`;
 const keyed = (orderingKey: string) => ({ delivery: { orderingKey, attemptsBefore: 0 } });
 
+test.each(['sqs', 'kinesis', 's3'] as const)('%s: a call has the headers that firewalls ask for', async (type) => {
+  const { receiver, send } = await scripted(type);
+  await send(1);
+  expect(receiver.requests[0].headers).toMatchObject({
+    accept: '*/*',
+    'user-agent': expect.stringMatching(/^Surehook/),
+  });
+});
+
 test('SQS: each entry of a 200 has its own outcome, in whatever order they are listed', async () => {
   const { script, receiver, send } = await scripted('sqs');
   script.body = () => ({

@@ -1,11 +1,14 @@
 // What SQS, Kinesis and S3 share: Signature Version 4, and the names of their errors.
 import { createHmac, hash } from 'node:crypto';
 import { isoTime } from '../../common/clock.js';
+import { USER_AGENT } from '../../common/version.js';
 import type { OutboundRequest } from '../http/sender.js';
 import type { Blame, Complaint } from './cloud-destination.js';
 import type { AwsFields } from './fields.js';
 
 const ALGORITHM = 'AWS4-HMAC-SHA256';
+/** A firewall in front of a compatible service may refuse a request without these. */
+const UNSIGNED_HEADERS = ['user-agent', USER_AGENT, 'accept', '*/*'];
 /** These come as a 400 as often as with a status of their own. */
 const THROTTLED = /Throttl|ThroughputExceeded|SlowDown/i;
 const UNAUTHORIZED = /AccessDenied|UnrecognizedClient|Signature|InvalidClientTokenId|Authorization|ExpiredToken/;
@@ -65,6 +68,12 @@ export class AwsSigner {
       'hex',
     );
     const authorization = `${ALGORITHM} Credential=${access_key_id}/${scope}, SignedHeaders=${names}, Signature=${signature}`;
-    return { origin, method, path, headers: [...sent.flat(), 'authorization', authorization], body };
+    return {
+      origin,
+      method,
+      path,
+      headers: [...sent.flat(), ...UNSIGNED_HEADERS, 'authorization', authorization],
+      body,
+    };
   }
 }
