@@ -119,6 +119,8 @@ function idle(endpoints: number, { seconds }: Options): Promise<Row> {
     await surehook.postgres?.resume();
     const sink = await startSink();
     await seedStore(surehook, { endpoints, deliveries: endpoints, url: sink.url }).finally(sink.stop);
+    // This answers once the node has counted the seeded endpoints, which is no idle work.
+    await fetch(`${surehook.url}/api/v1/tenants?limit=1`, { headers: { authorization: `Bearer ${surehook.key}` } });
     const session = await openSession(surehook);
     await session.query('create extension pg_stat_statements');
     await sleep(WARM_UP_SECONDS * 1000);
