@@ -1,8 +1,19 @@
 import { describe, expect, test } from 'vitest';
+import { HOUR } from '../../src/common/clock.js';
 import type { Api } from '../support/api.js';
 import { STORES, startNode } from '../support/node.js';
 import { contract, eventSpec, type Interceptor, install, scVal, symbol, wasmOf } from '../support/stellar-rpc.js';
-import { addSource, eventsOf, morePolls, pay, publishedIds, startRpc, startScene, TOKEN } from './support.js';
+import {
+  addSource,
+  eventsOf,
+  morePolls,
+  pay,
+  publishedIds,
+  startRpc,
+  startScene,
+  TOKEN,
+  testClock,
+} from './support.js';
 
 const POOL = contract('pool');
 const swapOf = (data: Record<string, string>, doc = '') => wasmOf(eventSpec('Swap', { data, format: 'vec', doc }));
@@ -19,8 +30,8 @@ async function soldIn(api: Api) {
   return (await eventsOf(api)).filter(({ type }) => type === 'soroban.swap').map(({ data }) => data.fields?.sold);
 }
 
-async function startPool(store: (typeof STORES)[number] = 'sqlite', settings = {}) {
-  const [rpc, node] = await Promise.all([startRpc(), startNode(store, settings)]);
+async function startPool(store: (typeof STORES)[number] = 'sqlite', settings = {}, engine = {}) {
+  const [rpc, node] = await Promise.all([startRpc(), startNode(store, settings, engine)]);
   install(rpc.chain, POOL, FIRST);
   const follow = async (fields = {}) => {
     const source = await addSource(node, rpc, { contract_ids: [POOL], ...fields });
@@ -119,6 +130,31 @@ test('a broken Wasm, an RPC that refuses and one that gives another Wasm stall n
     ids,
     [undefined, undefined, undefined, 1, undefined],
   ]);
+});
+
+test.each([
+  ['a restart, until the RPC is back', 1],
+  ['an upgrade, until the RPC is back', 2],
+  ['an upgrade, for an hour', undefined],
+])('events that have had names wait for them after %s', async (story, sold) => {
+  const clock = testClock();
+  const { rpc, chain, node, follow } = await startPool('sqlite', {}, { clock });
+  const { source, caughtUp } = await follow();
+  await source.until({ naming: { described_contracts: 1 } });
+  chain.closeLedger([swap()]);
+  await caughtUp();
+  rpc.intercept = ({ method }, response, _body, pass) =>
+    method === 'getLedgerEntries' ? response.writeHead(500).end() : pass();
+  if (story.includes('restart')) await node.patch(source.path, { name: 'again' });
+  else chain.closeLedger([install(chain, POOL, SECOND)]);
+  chain.closeLedger([swap()]);
+  await source.until({ last_error_code: 'rpc_http_status' });
+  expect(await soldIn(node)).toEqual([1]);
+
+  if (story.includes('hour')) clock.pass(HOUR);
+  else rpc.intercept = undefined;
+  await caughtUp();
+  expect(await soldIn(node)).toEqual([1, sold]);
 });
 
 test("a person's entry in the catalogue stays, and so does the deletion of a contract's", async () => {

@@ -1,5 +1,5 @@
 import { LRUCache } from 'lru-cache';
-import { SECOND } from '../../../common/clock.js';
+import { HOUR, SECOND } from '../../../common/clock.js';
 import type { Problem } from '../../../common/errors.js';
 import type { Xdr } from '../../xdr.js';
 import type { SourceSettings } from '../fields.js';
@@ -8,14 +8,19 @@ import { ledgerOf, type Position } from '../position.js';
 import { Lagging } from '../rpc/chain.js';
 import type { Chains } from '../rpc/chains.js';
 import type { RawEvent } from '../rpc/get-events.js';
+import { RpcError } from '../rpc/rpc-client.js';
+import type { SourceRow } from '../store/source-store.js';
 import { type Description, NO_DESCRIPTION, readDescription } from './description.js';
 import { type Executable, LedgerEntries, type Upgrade, upgradeIn } from './ledger-entries.js';
 import { KEYS_AT_ONCE, Lookups } from './lookups.js';
+import { namingOf } from './naming.js';
 
 /** Beside those of `contract_ids`. */
 const CONTRACTS_REMEMBERED = 10_000;
 const MOST_UPGRADES = 100;
 const OPERATION_DIGITS = 19;
+/** Far less than an RPC keeps ledgers for. */
+const LONGEST_HOLD_MS = HOUR;
 
 /** Which Wasm a contract runs at each position from the reader's on. */
 interface History {
@@ -29,6 +34,7 @@ interface History {
 interface Context {
   parts: SorobanParts;
   xdr: Xdr;
+  source: SourceRow;
   settings: SourceSettings;
   signal: AbortSignal;
 }
@@ -58,6 +64,10 @@ export class Descriptions {
   private readonly lookups: Lookups;
   /** No upgrade after this has been passed over. */
   private noticedTo: Position;
+  /** One of `contract_ids` has had a description, so filters and a projection may count on `fields`. */
+  private isReliedOn: boolean;
+  /** By the monotonic clock. */
+  private heldSince: number | undefined;
 
   constructor(
     private readonly context: Context,
@@ -68,6 +78,7 @@ export class Descriptions {
     this.histories = new LRUCache({ maxSize, sizeCalculation: () => 1 });
     this.lookups = new Lookups(parts.platform.clock, signal, Math.min(settings.poll_interval_ms, SECOND));
     this.noticedTo = chains.position;
+    this.isReliedOn = settings.contract_ids.length > 0 && namingOf(context.source).catalogued.length > 0;
   }
 
   get failure(): Problem | null {
@@ -86,8 +97,8 @@ export class Descriptions {
     }
   }
 
-  /** Fetches what these events need. It waits some seconds at most, and never throws. */
-  async prepare(events: RawEvent[]): Promise<void> {
+  /** Fetches what these events need. It waits some seconds at most, and never throws. Gives whether it has all. */
+  async prepare(events: RawEvent[]): Promise<boolean> {
     const lastOf = new Map<string, Position>();
     for (const { contractId, id } of events) if (contractId !== '') lastOf.set(contractId, id);
     const isUnknown = (contract: string): boolean => {
@@ -96,10 +107,28 @@ export class Descriptions {
         history?.current === undefined || ledgerOf(lastOf.get(contract) as Position) > (history.absentAt ?? Infinity)
       );
     };
+    const unknown = (): string[] => [...lastOf.keys()].filter(isUnknown);
     // The first round may only have joined a lookup from before the contract was deployed.
-    for (let round = 0; round < 2; round++)
-      await this.lookups.ensure([...lastOf.keys()].filter(isUnknown), (some) => this.lookUp(some, true));
-    await this.load(events.flatMap((event) => this.executablesOf(event.contractId, event.id)));
+    for (let round = 0; round < 2; round++) await this.lookups.ensure(unknown(), (some) => this.lookUp(some, true));
+    const hashes = [...new Set(events.flatMap((event) => this.executablesOf(event.contractId, event.id)))];
+    await this.load(hashes);
+    this.isReliedOn ||= this.context.settings.contract_ids.length > 0 && hashes.some((hash) => this.describedBy(hash));
+    return unknown().length === 0 && this.lacking(hashes).length === 0;
+  }
+
+  /** As `prepare`, but where names are relied on it waits out a slow RPC, and throws for one that fails. */
+  async insistOn(events: RawEvent[]): Promise<void> {
+    const { parts, signal } = this.context;
+    const { clock } = parts.platform;
+    while (!(await this.prepare(events))) {
+      if (!this.isReliedOn || !(this.failure || this.lookups.isBusy)) return;
+      this.heldSince ??= clock.monotonic();
+      if (clock.monotonic() - this.heldSince >= LONGEST_HOLD_MS) return;
+      if (this.failure) throw new RpcError(this.failure);
+      await clock.sleep(SECOND, signal);
+      signal.throwIfAborted();
+    }
+    if (!this.failure) this.heldSince = undefined;
   }
 
   /** As `prepare`, for contracts that may have no events yet. True once all are known. */

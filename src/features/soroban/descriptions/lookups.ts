@@ -34,6 +34,10 @@ export class Lookups {
     await Promise.all(keys.map((key) => this.underWay.get(key)));
   }
 
+  get isBusy(): boolean {
+    return this.underWay.size > 0;
+  }
+
   private get isResting(): boolean {
     return this.clock.monotonic() < this.restUntil;
   }

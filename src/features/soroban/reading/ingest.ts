@@ -100,7 +100,7 @@ export class Ingest {
   }
 
   private async storeEach(events: RawEvent[], end: Position, save: SavePosition): Promise<void> {
-    await this.descriptions.prepare(events);
+    await this.descriptions.insistOn(events);
     return this.slicer.inSlices(events, async (tx, source, decoded, offset) => {
       const slice = await this.address(tx, source, decoded);
       const applied = slice.some(isWanted) ? await this.take(tx, source, slice) : undefined;
