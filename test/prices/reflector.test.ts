@@ -111,6 +111,15 @@ test('a wrong key or contract opens its own circuit, and an outage or one bad or
   expect(JSON.stringify([node.logs, await node.health()])).not.toContain('SECRET');
 });
 
+test('one bad oracle opens no circuit even if only it could price what is watched', async () => {
+  const { node, deploy, quote } = await startReflector();
+  deploy(ON_STELLAR, 'EUR', { [TOKEN]: '1' });
+  await node.watch('POOL', { issuer: TOKEN });
+  await node.refresh();
+  expect(await quote('POOL')).toMatchObject({ error_code: 'oracle_base' });
+  expect(await node.circuit('reflector')).toMatchObject({ open: false });
+});
+
 test('other oracles can be named, and a price that is not above 0 is none', async () => {
   const own = contract('oracle');
   const { node, deploy, quote } = await startReflector({ reflectorContracts: [own] });

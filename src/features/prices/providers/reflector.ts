@@ -139,14 +139,16 @@ async function ask(turn: Turn, contracts: string[]): Promise<void> {
     for (const feed of feeds) {
       const quote = feed instanceof ProviderFailure ? feed : await oracles.quote(feed, asset).catch(tolerate);
       if (typeof quote === 'object' && 'price' in quote) return turn.answer(asset, quote);
-      if (quote instanceof ProviderFailure) failure ??= quote;
+      if (quote instanceof ProviderFailure && failure?.kind !== 'passing') failure = quote;
     }
     turn.answer(asset, failure?.message ?? sentenceOf('asset_unknown'));
     if (failure) failures.push(failure);
   };
   const limiter = new Limiter(REQUESTS_AT_ONCE);
   await Promise.all(turn.assets.map((asset) => limiter.run(() => read(asset))));
-  if (failures.length === turn.assets.length) throw failures[0];
+  // An oracle that is unusable opens no circuit while another is usable.
+  const passing = failures.find(({ kind }) => kind === 'passing');
+  if (passing && failures.length === turn.assets.length) throw passing;
 }
 
 export function reflector({ reflectorRpcUrl, reflectorContracts, reflectorIntervalMs }: Settings): Provider {
