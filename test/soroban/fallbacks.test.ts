@@ -161,6 +161,22 @@ test('ledgers that the first RPC has dropped are read in order from a fallback, 
   expect([await publishedIds(node), await alertsOf(node, 'source.gap')]).toEqual([ids, []]);
 });
 
+test('a rescan of a gap that was stopped is not begun again, however many others end after it', async () => {
+  const { chain, second, node, source } = await startPair('sqlite', { retention: 10 });
+  second.intercept = down;
+  chain.skipLedgers(30);
+  await source.until({ ledger: 1030, gaps: [{ from_ledger: 1001, to_ledger: 1020 }] });
+  await node.patch(source.path, { paused: true });
+  second.intercept = undefined;
+  const stop = async (from_ledger: number) => {
+    const [{ id }] = (await node.post(`${source.path}/rescan`, { from_ledger })).rescans;
+    await node.call('DELETE', `${source.path}/rescans/${id}`);
+  };
+  for (const from of [1001, ...Array(7).fill(1030)]) await stop(from);
+  const { rescans } = await source.get();
+  expect(rescans.map((rescan: Json) => rescan.from_ledger)).toEqual([...Array(6).fill(1030), 1001]);
+});
+
 test('what a fallback lacks is no gap while the first RPC may come back with it', async () => {
   const { chain, clock, first, second, source } = await startPair();
   [first.intercept, second.retention] = [down, 10];

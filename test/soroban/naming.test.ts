@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { HOUR } from '../../src/common/clock.js';
+import { type Clock, HOUR, systemClock } from '../../src/common/clock.js';
 import type { Api } from '../support/api.js';
 import { STORES, startNode } from '../support/node.js';
 import { contract, eventSpec, type Interceptor, install, scVal, symbol, wasmOf } from '../support/stellar-rpc.js';
@@ -25,6 +25,9 @@ const swap = (contractId = POOL) => ({
   topic: [symbol('swap')],
   value: scVal({ vec: [{ u32: 1 }, { u32: 2 }] }),
 });
+
+const withoutEntries: Interceptor = ({ method }, response, _body, pass) =>
+  method === 'getLedgerEntries' ? response.writeHead(500).end() : pass();
 
 async function soldIn(api: Api) {
   return (await eventsOf(api)).filter(({ type }) => type === 'soroban.swap').map(({ data }) => data.fields?.sold);
@@ -60,6 +63,9 @@ describe.each(STORES)('on %s', (store) => {
     chain.closeLedger([swap()]);
     await caughtUp();
     await node.patch(source.path, { name: 'changed' });
+    // The reading from before the change must have ended, or it may fetch the next Wasm too.
+    chain.closeLedger();
+    await caughtUp();
     // The second of each two shares an operation with the first, and the old code runs to the end of that.
     chain.closeLedger([swap(), swap(), install(chain, POOL, SECOND), swap(), swap()]);
     await caughtUp();
@@ -136,6 +142,7 @@ test.each([
   ['a restart, until the RPC is back', 1],
   ['an upgrade, until the RPC is back', 2],
   ['an upgrade, for an hour', undefined],
+  ['an upgrade, until their ledger is soon dropped', undefined],
 ])('events that have had names wait for them after %s', async (story, sold) => {
   const clock = testClock();
   const { rpc, chain, node, follow } = await startPool('sqlite', {}, { clock });
@@ -143,18 +150,60 @@ test.each([
   await source.until({ naming: { described_contracts: 1 } });
   chain.closeLedger([swap()]);
   await caughtUp();
-  rpc.intercept = ({ method }, response, _body, pass) =>
-    method === 'getLedgerEntries' ? response.writeHead(500).end() : pass();
+  rpc.intercept = withoutEntries;
   if (story.includes('restart')) await node.patch(source.path, { name: 'again' });
   else chain.closeLedger([install(chain, POOL, SECOND)]);
   chain.closeLedger([swap()]);
-  await source.until({ last_error_code: 'rpc_http_status' });
+  await source.until({ last_error_code: 'names_awaited', last_error: expect.stringContaining('HTTP 500') });
   expect(await soldIn(node)).toEqual([1]);
 
   if (story.includes('hour')) clock.pass(HOUR);
+  else if (story.includes('dropped')) rpc.retention = 100;
   else rpc.intercept = undefined;
   await caughtUp();
   expect(await soldIn(node)).toEqual([1, sold]);
+});
+
+test("names come from another of the source's RPCs if the one that is read gives none", async () => {
+  const { rpc, chain, node, follow } = await startPool();
+  const [fallback, archive] = await Promise.all([startRpc({ chain }), startRpc({ chain })]);
+  [rpc.intercept, archive.intercept] = [withoutEntries, withoutEntries];
+  const { source, caughtUp } = await follow({ rpc_fallbacks: [{ url: fallback.url }] });
+  await source.until({ naming: { described_contracts: 1 } });
+  chain.closeLedger([swap()]);
+  await caughtUp();
+  await source.rescan({ from_ledger: 1001, rpc_url: archive.url, reprocess: true });
+  expect(await soldIn(node)).toEqual([1, 1]);
+});
+
+test('a rescan waits for names beyond its usual tries, and a source that has none left does not wait', async () => {
+  let isHurried = false;
+  // Without jitter, these are the source's pauses and backoffs.
+  const isWait = (ms: number) => Number.isInteger(Math.log2(ms / 50)) || ms === 15_000;
+  const sleep: Clock['sleep'] = (ms, signal) => systemClock.sleep(isHurried && isWait(ms) ? 5 : ms, signal);
+  const clock = { ...systemClock, sleep };
+  const { rpc, chain, node, follow } = await startPool('sqlite', {}, { clock, random: () => 0 });
+  const { source, caughtUp } = await follow();
+  chain.closeLedger([swap()]);
+  await source.until({ ledger: chain.latest, naming: { described_contracts: 1 } });
+  let refused = 0;
+  rpc.intercept = (call, ...rest) => {
+    if (call.method === 'getLedgerEntries') refused++;
+    return withoutEntries(call, ...rest);
+  };
+  isHurried = true;
+  const rescan = source.rescan({ from_ledger: 1001, reprocess: true });
+  await expect.poll(() => refused).toBeGreaterThan(3 * 13);
+  rpc.intercept = undefined;
+  expect([(await rescan).state, await soldIn(node)]).toEqual(['done', [1, 1]]);
+  isHurried = false;
+
+  await node.patch(source.path, { contract_ids: [TOKEN] });
+  await expect.poll(() => chain.closeLedger() && source.get()).toMatchObject({ naming: { described_contracts: 0 } });
+  rpc.intercept = withoutEntries;
+  await node.patch(source.path, { name: 'again' });
+  chain.closeLedger([pay()]);
+  await caughtUp();
 });
 
 test("a person's entry in the catalogue stays, and so does the deletion of a contract's", async () => {

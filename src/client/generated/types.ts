@@ -1700,6 +1700,7 @@ declare module '../../common/refusal-codes.js' {
     older_chain: [];
     no_close_times: [];
     no_new_ledger: ["ledger"];
+    names_awaited: ["error"];
     needs_projection: [];
     projection_timeout: ["seconds"];
     projection_controls_transaction: [];

@@ -63,6 +63,7 @@ export const soroban: Feature = {
     older_chain: [],
     no_close_times: [],
     no_new_ledger: ['ledger'],
+    names_awaited: ['error'],
     needs_projection: [],
     projection_timeout: ['seconds'],
     projection_controls_transaction: [],

@@ -1,6 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import { HOUR, SECOND } from '../../../common/clock.js';
-import type { Problem } from '../../../common/errors.js';
+import { type Problem, problem } from '../../../common/errors.js';
 import type { Xdr } from '../../xdr.js';
 import type { SourceSettings } from '../fields.js';
 import type { SorobanParts } from '../parts.js';
@@ -21,6 +21,17 @@ const MOST_UPGRADES = 100;
 const OPERATION_DIGITS = 19;
 /** Far less than an RPC keeps ledgers for. */
 const LONGEST_HOLD_MS = HOUR;
+/** About ten minutes. Any closer to the RPC's oldest ledger, a hold could cost events and not only their names. */
+const LEDGERS_TO_SPARE = 120;
+
+/** Events are held until they can be named. */
+export class NamesAwaited extends RpcError {
+  constructor(failure: Problem | null) {
+    const error = failure?.message ?? 'The RPC is slow to answer.';
+    const message = `Events wait for their names, which come from getLedgerEntries, for an hour at most. ${error}`;
+    super(problem('names_awaited', message, { error }));
+  }
+}
 
 /** Which Wasm a contract runs at each position from the reader's on. */
 interface History {
@@ -71,14 +82,14 @@ export class Descriptions {
 
   constructor(
     private readonly context: Context,
-    private readonly chains: Pick<Chains, 'rpc' | 'position'>,
+    private readonly chains: Chains,
   ) {
     const { parts, settings, signal } = context;
     const maxSize = settings.contract_ids.length + CONTRACTS_REMEMBERED;
     this.histories = new LRUCache({ maxSize, sizeCalculation: () => 1 });
     this.lookups = new Lookups(parts.platform.clock, signal, Math.min(settings.poll_interval_ms, SECOND));
     this.noticedTo = chains.position;
-    this.isReliedOn = settings.contract_ids.length > 0 && namingOf(context.source).catalogued.length > 0;
+    this.isReliedOn = settings.contract_ids.length > 0 && namingOf(context.source).described > 0;
   }
 
   get failure(): Problem | null {
@@ -116,7 +127,7 @@ export class Descriptions {
     return unknown().length === 0 && this.lacking(hashes).length === 0;
   }
 
-  /** As `prepare`, but where names are relied on it waits out a slow RPC, and throws for one that fails. */
+  /** As `prepare`, but where names are relied on it throws `NamesAwaited`, as long as that loses no ledger. */
   async insistOn(events: RawEvent[]): Promise<void> {
     const { parts, signal } = this.context;
     const { clock } = parts.platform;
@@ -124,7 +135,13 @@ export class Descriptions {
       if (!this.isReliedOn || !(this.failure || this.lookups.isBusy)) return;
       this.heldSince ??= clock.monotonic();
       if (clock.monotonic() - this.heldSince >= LONGEST_HOLD_MS) return;
-      if (this.failure) throw new RpcError(this.failure);
+      if (this.chains.ledgersToSpare > LEDGERS_TO_SPARE) {
+        // The caller's backoff sets the pace, and its next read shows how the RPCs are doing by then.
+        this.lookups.endRest();
+        this.chains.forget();
+        throw new NamesAwaited(this.failure);
+      }
+      if (this.failure) return;
       await clock.sleep(SECOND, signal);
       signal.throwIfAborted();
     }
@@ -178,7 +195,7 @@ export class Descriptions {
   private load(hashes: Executable[]): Promise<void> {
     const { parts, xdr } = this.context;
     return this.lookups.ensure(this.lacking(hashes), async (some) => {
-      for await (const [hash, wasm] of new LedgerEntries(xdr, this.chains.rpc).wasm(some)) {
+      for await (const [hash, wasm] of new LedgerEntries(xdr, this.chains).wasm(some)) {
         if (wasm) parts.described.set(hash, readDescription(xdr, wasm));
         else this.missing.set(hash, true);
         this.revision++;
@@ -189,12 +206,12 @@ export class Descriptions {
 
   /** One that has emitted an event and is not deployed is a classic asset. */
   private async lookUp(contracts: string[], haveEmitted: boolean): Promise<void> {
-    const { position, rpc } = this.chains;
+    const { position } = this.chains;
     const needed = ledgerOf(this.noticedTo);
     const histories = new Map(contracts.map((each) => [each, this.histories.get(each) ?? { upgrades: [] }]));
     // From here on, `notice` keeps their upgrades.
     for (const [contract, history] of histories) this.histories.set(contract, history);
-    const entries = new LedgerEntries(this.context.xdr, rpc);
+    const entries = new LedgerEntries(this.context.xdr, this.chains);
     const { found, latestLedger } = await entries.instances(contracts);
     if (latestLedger < needed) throw new Lagging(needed, latestLedger);
 

@@ -6,8 +6,9 @@ import { MIB } from '../../../common/limits.js';
 import type { Xdr } from '../../xdr.js';
 import { toReadable } from '../decoding/readable.js';
 import { endOfLedger, type Position } from '../position.js';
+import type { Chains } from '../rpc/chains.js';
 import { GetEventsFeed, OutOfRange, type RawEvent } from '../rpc/get-events.js';
-import { badAnswer, type RpcClient } from '../rpc/rpc-client.js';
+import { badAnswer } from '../rpc/rpc-client.js';
 
 /** The hash of a Wasm file, in hex. Null for the built-in asset contract, and for any executable of a later protocol. */
 export type Executable = string | null;
@@ -62,7 +63,7 @@ export function upgradeIn(xdr: Xdr, { id, type, topic }: RawEvent): Upgrade | un
 export class LedgerEntries {
   constructor(
     private readonly xdr: Xdr,
-    private readonly rpc: RpcClient,
+    private readonly chains: Pick<Chains, 'rpc' | 'askAny'>,
   ) {}
 
   /** As of `latestLedger`, and in the order asked. Undefined for one that is not deployed. */
@@ -94,7 +95,7 @@ export class LedgerEntries {
 
   /** Those after a position, at least up to a ledger, as far as the RPC still holds them. */
   async upgrades(contracts: string[], after: Position, ledger: number): Promise<[contract: string, Upgrade][]> {
-    const feed = new GetEventsFeed(this.rpc, 'system');
+    const feed = new GetEventsFeed(this.chains.rpc, 'system');
     const found: [string, Upgrade][] = [];
     for (let pages = 0; after < endOfLedger(ledger); pages++) {
       const page = await feed.read(contracts, after, UPGRADES_PER_PAGE).catch((error) => {
@@ -113,7 +114,9 @@ export class LedgerEntries {
 
   private async ask(wanted: object[]): Promise<{ entries: (Entry | undefined)[]; latestLedger: number }> {
     const keys = wanted.map((key) => this.xdr.encode('LedgerKey', key));
-    const { entries, latestLedger } = await this.rpc.call('getLedgerEntries', answerSchema, { keys });
+    const { entries, latestLedger } = await this.chains.askAny((rpc) =>
+      rpc.call('getLedgerEntries', answerSchema, { keys }),
+    );
     return { entries: keys.map((key) => entries?.find((entry) => entry.key === key)), latestLedger };
   }
 

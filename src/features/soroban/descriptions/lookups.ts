@@ -38,6 +38,10 @@ export class Lookups {
     return this.underWay.size > 0;
   }
 
+  endRest(): void {
+    this.restUntil = -Infinity;
+  }
+
   private get isResting(): boolean {
     return this.clock.monotonic() < this.restUntil;
   }
@@ -58,7 +62,8 @@ export class Lookups {
     for (let tries = 1; !this.isResting && !this.signal.aborted; tries++) {
       try {
         await work();
-        [this.failure, this.rests] = [null, 0];
+        // A rest that began meanwhile keeps its reason.
+        if (!this.isResting) [this.failure, this.rests] = [null, 0];
         return;
       } catch (error) {
         if (tries < TRIES) await this.clock.sleep(this.pauseMs, this.signal);

@@ -27,6 +27,7 @@ export class NamingNotes {
   private learned: { from: Descriptions; revision: number } | undefined;
   private isLearning = false;
   private hasNews = false;
+  private knowsAll = false;
 
   constructor(private readonly run: SourceRun) {
     this.naming = namingOf(run.source);
@@ -47,6 +48,7 @@ export class NamingNotes {
       void descriptions.learn(contract_ids).then((isComplete) => {
         this.isLearning = false;
         if (isComplete) this.learned = { from: descriptions, revision };
+        this.knowsAll = isComplete;
         this.hasNews = true;
       });
     }
@@ -79,6 +81,8 @@ export class NamingNotes {
       if (!marks.has(mark)) await this.offer(description, contract);
       marks.add(mark);
     }
+    // A description that cannot be fetched just now still counts.
+    if (!this.knowsAll) described = Math.min(Math.max(described, this.naming.described), contract_ids.length);
     Object.assign(this.naming, { described, catalogued: [...marks].slice(-MOST_CATALOGUED) });
   }
 

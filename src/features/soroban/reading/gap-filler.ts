@@ -1,21 +1,13 @@
 import { MINUTE } from '../../../common/clock.js';
-import { completedLedger, type Gap, gapsOf, positionOf } from '../position.js';
+import { type Gap, gapsOf, positionOf } from '../position.js';
 import type { LedgerRange } from '../rpc/get-events.js';
 import { RpcError } from '../rpc/rpc-client.js';
-import { findSource, listRescans, type RescanRow } from '../store/source-store.js';
-import { queueRescan, rescan } from './rescanner.js';
+import { findSource, listRescans } from '../store/source-store.js';
+import { queueRescan, rescan, stoppedIn } from './rescanner.js';
 import type { SourceRun } from './source-run.js';
 
 const POLLS_BETWEEN_LOOKS = 15;
 const LONGEST_WAIT_MS = 10 * MINUTE;
-
-/** Whoever stops a rescan does not want it to begin again. */
-function wasStopped(gap: Gap, rescans: RescanRow[]): boolean {
-  return rescans.some(
-    ({ state, cursor, to_ledger }) =>
-      state === 'cancelled' && completedLedger(cursor) < gap.to_ledger && to_ledger >= gap.from_ledger,
-  );
-}
 
 /** The oldest ledgers that one of the RPCs holds, as those are the next to be dropped. */
 function firstHeld(gaps: Gap[], ranges: LedgerRange[]): Gap | undefined {
@@ -34,7 +26,7 @@ async function fillOne(run: SourceRun): Promise<'idle' | 'filled' | 'failed'> {
   const source = await findSource(database, run.source.key);
   if (!source || gapsOf(source).length === 0) return 'idle';
   const rescans = await listRescans(database, [source.key]);
-  const gaps = gapsOf(source).filter((gap) => !wasStopped(gap, rescans));
+  const gaps = gapsOf(source).filter((gap) => !stoppedIn(gap, rescans));
   if (gaps.length === 0) return 'idle';
   const views = await run.openChains(positionOf(source)).inspect();
   const ranges = views.flatMap((view) => (view instanceof RpcError ? [] : view));

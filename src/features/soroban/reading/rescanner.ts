@@ -1,5 +1,6 @@
 import { conflict } from '../../../common/errors.js';
 import type { Transaction } from '../../../storage/sql/database.js';
+import { NamesAwaited } from '../descriptions/descriptions.js';
 import type { RescanRequest } from '../fields.js';
 import type { SorobanParts } from '../parts.js';
 import { completedLedger, earliest, endOfLedger, fillGaps, type Gap, gapsOf, type Position } from '../position.js';
@@ -26,6 +27,14 @@ const MOST_REFUSALS = 3;
 const MOST_RUNNING = 20;
 const ENDED_KEPT = 5;
 
+/** Whoever stops a rescan does not want it to begin again. Gives the last that was stopped short of this gap's end. */
+export function stoppedIn(gap: Gap, rescans: RescanRow[]): RescanRow | undefined {
+  return rescans.findLast(
+    ({ state, cursor, to_ledger }) =>
+      state === 'cancelled' && completedLedger(cursor) < gap.to_ledger && to_ledger >= gap.from_ledger,
+  );
+}
+
 /** `source` is locked. */
 export async function queueRescan(
   { platform }: SorobanParts,
@@ -39,7 +48,9 @@ export async function queueRescan(
     const message = `The source has ${MOST_RUNNING} rescans waiting. Let them end first.`;
     throw conflict('too_many_rescans', message, { max: MOST_RUNNING });
   }
-  await deleteRescans(tx, ended.slice(0, -ENDED_KEPT));
+  const stillNeeded = new Set(gapsOf(source).map((gap) => stoppedIn(gap, ended)));
+  const old = ended.slice(0, -ENDED_KEPT).filter((rescan) => !stillNeeded.has(rescan));
+  await deleteRescans(tx, old);
   const state = project || from_ledger < source.records_from ? 'running_by_spans' : 'running';
   const row: RescanRow = {
     ...{ key: platform.keys.next(), source: source.key, state, last_error: null, last_problem: null, covered_to: null },
@@ -74,22 +85,25 @@ export async function rescan(run: SourceRun, row: RescanRow): Promise<boolean> {
   }
 
   let failures = 0;
+  /** These end by themselves, so they are no reason to give up. */
+  let holds = 0;
   while (chains.position < last) {
     try {
       const { events, end } = await chains.read();
       const latest = completedLedger(end);
       if (end === chains.position) throw new Lagging(latest + 1, latest);
       await ingest.store({ events: events.filter((event) => event.id <= last), end: earliest([end, last]) }, save);
-      failures = 0;
+      [failures, holds] = [0, 0];
     } catch (error) {
       if (error instanceof Outdated || run.signal.aborted) throw error;
-      failures++;
+      if (error instanceof NamesAwaited) [failures, holds] = [0, holds + 1];
+      else failures++;
       const givesUp =
         error instanceof RpcError && failures >= (error instanceof OutOfRange ? MOST_REFUSALS : MOST_FAILURES);
       const ending = givesUp && { state: 'failed' as const, rpc_url: null };
       await run.transaction((tx) => update(tx, { ...failureColumns(problemOf(error)), ...ending }));
       if (givesUp) return false;
-      await run.backOff(failures, chains);
+      await run.backOff(failures + holds, chains);
     }
   }
   return true;

@@ -54,7 +54,9 @@ export class SourceRun {
     const own = openAddresses(this.source, cipher);
     const addresses = sealedUrl === null ? own : [addressOf(cipher.open(sealedUrl), own)];
     const rpcs = addresses.map((address) => this.parts.connect(address, this.signal));
-    return new Chains(rpcs, this.source, position, clock, isFollowing);
+    const chains = new Chains(rpcs, this.source, position, clock, isFollowing);
+    if (sealedUrl !== null) chains.standby = this.openChains(position);
+    return chains;
   }
 
   /** Waits after this many failures in a row, and for as long as the RPC has asked. */

@@ -45,6 +45,10 @@ export class Chains {
   readonly latestSeen: LatestSeen;
   /** Only a follower leaves ledgers unproven, since only it comes back to them. */
   readonly unproven: Unproven = {};
+  /** The source's own RPCs, where a rescan reads another. */
+  standby: Chains | undefined;
+  /** How far the position lay after the oldest ledger of the RPC, at the last read. */
+  ledgersToSpare = 0;
   private readonly chains: Chain[];
   private readonly problems: (Problem | null)[];
   private inUse: number;
@@ -130,12 +134,28 @@ export class Chains {
     return Promise.all(this.chains.map(viewOrFailure));
   }
 
+  /** For what any RPC of the chain can answer: asks the one in use, and if that fails each other that proves its chain. */
+  async askAny<T>(ask: (rpc: RpcClient) => Promise<T>): Promise<T> {
+    const { rpc } = this;
+    const others = [...this.chains, ...(this.standby?.chains ?? [])].filter((chain) => chain.rpc !== rpc);
+    try {
+      return await ask(rpc);
+    } catch (error) {
+      for (const other of others) {
+        const [outcome] = await Promise.allSettled([other.inspect().then(() => ask(other.rpc))]);
+        if (outcome.status === 'fulfilled') return outcome.value;
+      }
+      throw error;
+    }
+  }
+
   private accept(index: number, stretch: Stretch): Stretch {
     this.inUse = index;
     this.problems[index] = null;
     this.failingSince = undefined;
     for (const [i, { reader }] of this.chains.entries()) if (i !== index) reader.forget();
     const view = stretch.views[0] as ChainView;
+    this.ledgersToSpare = completedLedger(this.position) - view.oldest;
     this.tip = stretch.isAtTip ? view : undefined;
     const now = this.clock.monotonic();
     const isStill = this.tip !== undefined && stretch.end === this.position && now - this.movedAt > STANDSTILL_MS;
