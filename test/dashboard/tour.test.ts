@@ -78,6 +78,7 @@ test("a wallet's address and a network error leave room for the event type, and 
   await usable(page);
   expect((await page.locator('td[data-kind=main]').boundingBox())?.width).toBeGreaterThan(150);
   await see(page, 'ECONNREFUSED');
+  expect(await page.getByTitle(tenant).innerText()).toBe(`${tenant.slice(0, 4)}…${tenant.slice(-4)}`);
   for (const width of [1100, 1000]) {
     await page.setViewportSize({ width, height: 640 });
     const brokenWords = await page.evaluate(`{

@@ -57,7 +57,7 @@ export function KeysPage(): ReactNode {
             title: t('fields.tenant'),
             kind: 'capped',
             cell: ({ tenant }) =>
-              tenant ? <TenantLink tenant={tenant} /> : <span className="muted">{t('keys.allTenants')}</span>,
+              tenant ? <TenantLink tenant={tenant} isBrief /> : <span className="muted">{t('keys.allTenants')}</span>,
           },
           { title: t('fields.created'), kind: 'end', cell: ({ created_at }) => <ListedTime at={created_at} /> },
           {

@@ -7,6 +7,7 @@ import { DEAD_LETTERS } from '../api/paths.js';
 import type { DeadLetterGroup } from '../api/types.js';
 import { useSession } from '../app/session.js';
 import { useFailureText } from '../deliveries/failure.js';
+import { PULL_ADDRESS } from '../destinations/kinds.js';
 import { useFormat } from '../i18n/format.js';
 import { TenantLink } from '../tenants/TenantLink.js';
 import type { FilterField } from '../ui/Filters.js';
@@ -34,6 +35,8 @@ export function Groups({ title, tenant, fields }: Props): ReactNode {
   const cursor = useCursor('groups');
   const list = useList<DeadLetterGroup>(`${DEAD_LETTERS}/groups`, { tenant, cursor }, GROUPS_SHOWN);
   const namesTenant = isOperator && !tenant;
+  const nameOf = ({ endpoint_id: id, endpoint_url: url }: DeadLetterGroup): string | null =>
+    url === PULL_ADDRESS ? t('pull.name', { id }) : url;
   if (list.data?.length === 0 && !cursor) return null;
   return (
     <Section title={title}>
@@ -49,9 +52,9 @@ export function Groups({ title, tenant, fields }: Props): ReactNode {
             cell: (group) => (
               <>
                 {group.endpoint_status === 'deleted' ? (
-                  group.endpoint_url
+                  nameOf(group)
                 ) : (
-                  <Link to={`/endpoints/${group.endpoint_id}`}>{group.endpoint_url}</Link>
+                  <Link to={`/endpoints/${group.endpoint_id}`}>{nameOf(group)}</Link>
                 )}
                 <small>
                   {namesTenant && <TenantLink tenant={group.tenant} />}

@@ -1,7 +1,7 @@
 import { type ReactNode, useState } from 'react';
 import { useTranslation } from 'react-i18next';
 import type { Attempt, Endpoint } from '../api/types.js';
-import { carriesHeaders } from '../destinations/kinds.js';
+import { carriesHeaders, PULL_ADDRESS } from '../destinations/kinds.js';
 import { useFormat } from '../i18n/format.js';
 import { isTransforming } from '../transform/TransformPage.js';
 import { Icon } from '../ui/Icon.js';
@@ -16,8 +16,6 @@ interface Context {
   /** Missing while it is read, and once it is deleted. */
   endpoint: Endpoint | undefined;
 }
-
-const PULL_ADDRESS = 'pull:';
 
 /**
  * A request is not stored, so only what is known of it for certain is shown. A script chooses the method and may set

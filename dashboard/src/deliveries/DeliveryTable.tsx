@@ -84,7 +84,7 @@ export function DeliveryTable({ list, empty, of, selection }: Props): ReactNode 
           isAcrossEndpoints && {
             title: t('fields.tenant'),
             kind: 'capped',
-            cell: ({ tenant }) => <TenantLink tenant={tenant} />,
+            cell: ({ tenant }) => <TenantLink tenant={tenant} isBrief />,
           },
         { title: t('delivery.attempts'), kind: 'number', cell: ({ attempt_count }) => format.number(attempt_count) },
         of !== 'event' && {

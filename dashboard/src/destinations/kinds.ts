@@ -3,6 +3,8 @@ import { useTranslation } from 'react-i18next';
 import type { Endpoint } from '../api/types.js';
 
 export const KINDS = ['url', 'pull', 'sqs', 'kinesis', 's3', 'pubsub', 'servicebus', 'rabbitmq', 'kafka'] as const;
+/** The `url` of a pull endpoint. */
+export const PULL_ADDRESS = 'pull:';
 export type Kind = (typeof KINDS)[number];
 export type Family = 'url' | 'pull' | 'queue';
 

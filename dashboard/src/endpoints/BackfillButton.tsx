@@ -5,6 +5,7 @@ import { ENDPOINTS } from '../api/paths.js';
 import type { Endpoint } from '../api/types.js';
 import { useSession } from '../app/session.js';
 import { BulkDialog, type BulkPlan } from '../dead-letters/BulkDialog.js';
+import { useEndpointName } from '../destinations/kinds.js';
 import { DAY } from '../i18n/format.js';
 import { DialogButton } from '../ui/forms/Dialog.js';
 import { TextField } from '../ui/forms/Fields.js';
@@ -15,6 +16,7 @@ import { ExactTime } from '../ui/Time.js';
 export function BackfillButton({ endpoint }: { endpoint: Endpoint }): ReactNode {
   const { t } = useTranslation();
   const { api } = useSession();
+  const name = useEndpointName()(endpoint);
   const path = `${ENDPOINTS}/${endpoint.id}/backfill`;
   const count = async (form: FormValues): Promise<BulkPlan & { since?: string; until?: string }> => {
     const range = form.timeRange();
@@ -30,7 +32,7 @@ export function BackfillButton({ endpoint }: { endpoint: Endpoint }): ReactNode 
       showResult={(plan, close) => (
         <BulkDialog action="backfill" plan={plan} onClose={close}>
           <Facts>
-            <Fact label={t('fields.endpoint')}>{endpoint.url}</Fact>
+            <Fact label={t('fields.endpoint')}>{name}</Fact>
             <Fact label={t('fields.since')}>{plan.since && <ExactTime at={plan.since} />}</Fact>
             <Fact label={t('fields.until')}>{plan.until && <ExactTime at={plan.until} />}</Fact>
           </Facts>

@@ -67,7 +67,7 @@ export function EndpointTable({ namesTenants = false, ...table }: TableProps): R
         namesTenants && {
           title: t('fields.tenant'),
           kind: 'capped',
-          cell: ({ tenant }) => <TenantLink tenant={tenant} />,
+          cell: ({ tenant }) => <TenantLink tenant={tenant} isBrief />,
         },
         {
           title: t('fields.eventTypes'),

@@ -87,7 +87,7 @@ export function EventsPage(): ReactNode {
           isOperator && {
             title: t('fields.tenant'),
             kind: 'capped',
-            cell: ({ tenant }) => <TenantLink tenant={tenant} />,
+            cell: ({ tenant }) => <TenantLink tenant={tenant} isBrief />,
           },
           {
             title: t('fields.idempotencyKey'),

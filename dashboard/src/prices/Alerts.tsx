@@ -120,7 +120,7 @@ export function Alerts({ prices }: { prices: Price[] }): ReactNode {
             ),
           },
           { title: t('fields.status'), cell: (alert) => <AlertStatus alert={alert} /> },
-          { title: t('fields.tenant'), kind: 'capped', cell: ({ tenant }) => <TenantLink tenant={tenant} /> },
+          { title: t('fields.tenant'), kind: 'capped', cell: ({ tenant }) => <TenantLink tenant={tenant} isBrief /> },
           {
             title: t('alerts.lastFired'),
             kind: 'end',

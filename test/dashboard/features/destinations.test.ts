@@ -42,6 +42,11 @@ test('a customer makes a pull endpoint, and pulls with what the pages show', asy
   await node.patch(`/webhooks/endpoints/${endpoint_id}`, { status: 'paused' });
   await go(page, `/portal/endpoints/${endpoint_id}/pull`);
   await see(page, 'Pulls get no deliveries until it is active again');
+  await node.patch(`/webhooks/endpoints/${endpoint_id}`, { status: 'disabled' });
+  await node.publish({ tenant: 'acme' });
+  await node.waitForDeliveries('status=dead_letter', 1);
+  await go(page, '/portal/dead-letters');
+  await page.getByRole('link', { name: `Pull endpoint ${endpoint_id}` }).waitFor();
 });
 
 test('the form has every kind of destination, and each of its fields', () => {
