@@ -29,6 +29,11 @@ export function hasStatus(error: unknown, status: number): boolean {
   return error instanceof ApiError && error.status === status;
 }
 
+/** A change that failed so may have been made all the same. */
+export function mayBeDone(error: unknown): boolean {
+  return error instanceof NoAnswer ? error.wasChange : error instanceof ApiError && error.status >= 500;
+}
+
 /** Whether asking again may give another answer. */
 export function isPassing(error: unknown): boolean {
   if (!(error instanceof ApiError)) return true;

@@ -10,13 +10,12 @@ import { isSigned, useEndpointName } from '../destinations/kinds.js';
 import { PullTokenDialog } from '../destinations/PullGuide.js';
 import { useOpenDialog } from '../ui/forms/DialogHost.js';
 import { Form } from '../ui/forms/Form.js';
-import type { FormValues } from '../ui/forms/form-values.js';
+import type { Earlier, FormValues } from '../ui/forms/form-values.js';
 import { Loaded } from '../ui/Loaded.js';
-import { editedMetadata } from '../ui/Metadata.js';
 import { PageHeader } from '../ui/PageHeader.js';
 import { EndpointFields } from './EndpointFields.js';
 import { checkWaits, readChanges, readEndpoint } from './endpoint-request.js';
-import { LIST_FIELDS, mergeChanges } from './merge.js';
+import { MERGED_FIELDS, mergeChanges } from './merge.js';
 import { SigningSecretDialog } from './SigningSecretDialog.js';
 
 type Saved = SavedEndpoint & Pick<CreatedEndpoint, 'pull_token'>;
@@ -38,14 +37,13 @@ function EndpointForm({ endpoint }: { endpoint?: Endpoint }): ReactNode {
       openDialog((close) => <SigningSecretDialog endpoint={saved} secret={secret} onClose={close} />);
     void navigate(`/endpoints/${id}`, { replace: true });
   };
-  const save = async (form: FormValues, initial: FormValues): Promise<Saved> => {
-    checkWaits(form, initial);
+  const save = async (form: FormValues, earlier: Earlier): Promise<Saved> => {
+    checkWaits(form, earlier[0]);
     if (!endpoint) return api.post(ENDPOINTS, readEndpoint(form));
-    const [path, changes] = [`${ENDPOINTS}/${endpoint.id}`, readChanges(form, initial, endpoint)];
-    if (!LIST_FIELDS.some((name) => name in changes)) return api.patch(path, changes);
+    const [path, changes] = [`${ENDPOINTS}/${endpoint.id}`, readChanges(form, earlier)];
+    if (!MERGED_FIELDS.some((name) => name in changes)) return api.patch(path, changes);
     const current = await api.get<Endpoint>(path);
-    if (changes.metadata) changes.metadata = editedMetadata(form, initial, current.metadata);
-    return api.patch(path, mergeChanges(changes, endpoint, current));
+    return api.patch(path, mergeChanges(form, earlier, endpoint, current));
   };
   return (
     <div className="narrow">

@@ -1,7 +1,6 @@
-import type { Endpoint } from '../api/types.js';
 import type { Kind } from '../destinations/kinds.js';
 import { readDestination } from '../destinations/queue-fields.js';
-import { changesBetween, type Fields, type FormValues, rowsOf, toNumber } from '../ui/forms/form-values.js';
+import { type Earlier, editsOf, type Fields, type FormValues, rowsOf, toNumber } from '../ui/forms/form-values.js';
 import { fieldProblem } from '../ui/forms/problems.js';
 import { type Condition, isComparison, parseValue } from './conditions.js';
 import { readLabels } from './LabelFields.js';
@@ -77,7 +76,7 @@ export function checkWaits(form: FormValues, initial: FormValues): void {
 }
 
 /** An empty field is null, which stands for its default. */
-function readFields(form: FormValues): Fields {
+export function readFields(form: FormValues): Fields {
   const kind = form.exact('destination.type') as Kind;
   const eventHeaders = readHeaders(form, 'event_header');
   return {
@@ -117,12 +116,9 @@ export function readEndpoint(form: FormValues): Fields {
   return { ...readFields(form), ordered: form.has('ordered') || undefined };
 }
 
-export function readChanges(form: FormValues, initial: FormValues, { destination }: Endpoint): Fields {
-  const before = readFields(initial);
-  const changes = changesBetween(before, readFields(form));
-  const within = (name: string): Fields => changesBetween(before[name] as Fields, changes[name] as Fields);
+export function readChanges(form: FormValues, earlier: Earlier): Fields {
+  const changes = editsOf(readFields, form, earlier);
   // The API merges `retry`, and replaces every other field.
-  if (changes.retry) changes.retry = within('retry');
-  if (changes.destination) changes.destination = { ...destination, ...within('destination') };
+  if (changes.retry) changes.retry = editsOf((values) => readFields(values).retry as Fields, form, earlier);
   return changes;
 }

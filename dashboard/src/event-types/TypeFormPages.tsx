@@ -12,7 +12,7 @@ import { useSession } from '../app/session.js';
 import { Rows } from '../endpoints/RowFields.js';
 import { Checkbox, FieldSet, TextArea, TextField } from '../ui/forms/Fields.js';
 import { Form } from '../ui/forms/Form.js';
-import { changesBetween, type FormValues, rowsOf } from '../ui/forms/form-values.js';
+import { changesBetween, type Earlier, editsOf, type FormValues, rowsOf } from '../ui/forms/form-values.js';
 import { fieldProblem, isAbout, ProblemsContext } from '../ui/forms/problems.js';
 import { Loaded } from '../ui/Loaded.js';
 import { PageHeader } from '../ui/PageHeader.js';
@@ -143,9 +143,9 @@ function TypeForm({ described }: { described?: Described }): ReactNode {
     if (!known) await saveType(api, type, { ...fields, archived: false });
     return type;
   };
-  const save = async (form: FormValues, initial: FormValues): Promise<string> => {
+  const save = async (form: FormValues, earlier: Earlier): Promise<string> => {
     if (!described) return create(form);
-    const changes = changesBetween(readFields(initial), readFields(form));
+    const changes = editsOf(readFields, form, earlier);
     if (Object.keys(changes).length === 0) throw new NothingToSend();
     await changeType(api, described, changes);
     return described.type;

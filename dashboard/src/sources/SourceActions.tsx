@@ -4,9 +4,10 @@ import { useNavigate } from 'react-router';
 import { SOURCES } from '../api/paths.js';
 import type { Source } from '../api/types.js';
 import { useSession } from '../app/session.js';
+import { mergeHeaders, mergeList } from '../endpoints/merge.js';
 import { ActionButton } from '../ui/forms/ActionButton.js';
 import { DialogButton } from '../ui/forms/Dialog.js';
-import { changesBetween } from '../ui/forms/form-values.js';
+import { type Earlier, editsOf, type Fields, type FormValues } from '../ui/forms/form-values.js';
 import { Menu } from '../ui/Menu.js';
 import { readSource, SourceFields } from './SourceFields.js';
 import { RescanButton } from './SourceRescans.js';
@@ -32,18 +33,37 @@ export function PauseButton({ source }: Props): ReactNode {
   );
 }
 
+/** The API replaces each list whole, so two people who each add a contract would undo each other. */
+function mergeLists(changes: Partial<Source>, opened: Source, current: Source): Partial<Source> {
+  const { contract_ids, topics, rpc_headers } = changes;
+  return {
+    ...changes,
+    contract_ids: contract_ids && mergeList(contract_ids, opened.contract_ids, current.contract_ids, String),
+    topics: topics && mergeList(topics, opened.topics, current.topics, JSON.stringify),
+    rpc_headers: rpc_headers && mergeHeaders(rpc_headers, opened.rpc_headers, current.rpc_headers),
+  };
+}
+
 export function EditButton({ source }: Props): ReactNode {
   const { t } = useTranslation();
   const { api } = useSession();
+  const path = `${SOURCES}/${source.id}`;
+  const save = async (form: FormValues, earlier: Earlier): Promise<unknown> => {
+    const read = (values: FormValues): Fields => readSource(values, earlier[0]);
+    const changes = editsOf(read, form, earlier);
+    const current = await api.get<Source>(path);
+    let merged: Partial<Source> = {};
+    for (const before of earlier)
+      merged = mergeLists(changes, { ...source, ...read(before) }, { ...current, ...merged });
+    return api.patch(path, merged);
+  };
   return (
     <DialogButton
       label={t('common.edit')}
       title={t('source.edit')}
       submitLabel={t('common.save')}
       done={t('common.saved')}
-      run={(form, initial) =>
-        api.patch(`${SOURCES}/${source.id}`, changesBetween(readSource(initial, initial), readSource(form, initial)))
-      }
+      run={save}
     >
       <SourceFields source={source} />
     </DialogButton>

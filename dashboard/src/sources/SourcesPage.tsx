@@ -27,7 +27,7 @@ export function SourcesPage(): ReactNode {
             kind="primary"
             icon="plus"
             label={t('sources.add')}
-            run={(form, initial) => api.post<Source>(SOURCES, readSource(form, initial))}
+            run={(form, [initial]) => api.post<Source>(SOURCES, readSource(form, initial))}
             onDone={({ id }) => navigate(`/sources/${id}`)}
           >
             <SourceFields />

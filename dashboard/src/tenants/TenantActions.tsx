@@ -9,7 +9,7 @@ import { BulkDialog, type BulkPlan, useTask } from '../dead-letters/BulkDialog.j
 import { DAY } from '../i18n/format.js';
 import { DialogButton, NoticeDialog } from '../ui/forms/Dialog.js';
 import { NumberField, TextField } from '../ui/forms/Fields.js';
-import { changesBetween, type Fields, type FormValues, localTime } from '../ui/forms/form-values.js';
+import { type Earlier, editsOf, type Fields, type FormValues, localTime } from '../ui/forms/form-values.js';
 import { fieldProblem } from '../ui/forms/problems.js';
 import { Loaded } from '../ui/Loaded.js';
 import { Menu } from '../ui/Menu.js';
@@ -35,11 +35,11 @@ function EditButton({ tenant }: Props): ReactNode {
   const { t } = useTranslation();
   const { api } = useSession();
   const path = tenantPath(tenant.tenant);
-  const save = async (form: FormValues, initial: FormValues): Promise<unknown> => {
-    const changes = changesBetween(readTenant(initial), readTenant(form));
+  const save = async (form: FormValues, earlier: Earlier): Promise<unknown> => {
+    const changes = editsOf(readTenant, form, earlier);
     // Also keeps a tenant that was erased meanwhile from coming back.
     const current = await api.get<Tenant>(path);
-    if (changes.metadata) changes.metadata = editedMetadata(form, initial, current.metadata);
+    if (changes.metadata) changes.metadata = editedMetadata(form, earlier, current.metadata);
     return api.put(path, changes);
   };
   return (

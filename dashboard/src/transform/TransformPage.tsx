@@ -10,7 +10,7 @@ import { carriesHeaders, kindOf, useEndpointName } from '../destinations/kinds.j
 import { DialogButton } from '../ui/forms/Dialog.js';
 import { Checkbox, TextArea } from '../ui/forms/Fields.js';
 import { Form } from '../ui/forms/Form.js';
-import { changesBetween, type FormValues } from '../ui/forms/form-values.js';
+import { type Earlier, editsOf, type Fields, type FormValues } from '../ui/forms/form-values.js';
 import { Loaded } from '../ui/Loaded.js';
 import { Notice } from '../ui/Notice.js';
 import { PageHeader } from '../ui/PageHeader.js';
@@ -78,6 +78,13 @@ function Members({ endpoint }: Props): ReactNode {
   );
 }
 
+function readScript(form: FormValues): Fields {
+  return {
+    transform: form.text('transform') ? form.exact('transform') : null,
+    transform_enabled: form.has('transform_enabled'),
+  };
+}
+
 function Editor({ endpoint }: Props): ReactNode {
   const { t } = useTranslation();
   const { api } = useSession();
@@ -85,9 +92,11 @@ function Editor({ endpoint }: Props): ReactNode {
   const samples = useSamples(endpoint);
   const [script, setScript] = useState(endpoint.transform ?? FIRST_SCRIPT);
   const leave = (): void => void navigate(`/endpoints/${endpoint.id}`);
-  const save = (form: FormValues): Promise<unknown> => {
-    const fields = { transform: script.trim() ? script : null, transform_enabled: form.has('transform_enabled') };
-    return api.patch(`${ENDPOINTS}/${endpoint.id}`, changesBetween(endpoint, fields));
+  const save = (form: FormValues, earlier: Earlier): Promise<unknown> => {
+    const changes = editsOf(readScript, form, earlier);
+    // Without a script, neither field started as it is stored.
+    const isFirst = endpoint.transform === null && Object.keys(changes).length > 0;
+    return api.patch(`${ENDPOINTS}/${endpoint.id}`, isFirst ? readScript(form) : changes);
   };
   return (
     <div className="editor">

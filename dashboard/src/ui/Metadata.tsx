@@ -3,7 +3,7 @@ import type { ReactNode } from 'react';
 import { useTranslation } from 'react-i18next';
 import { Rows } from '../endpoints/RowFields.js';
 import { FieldSet, TextField } from './forms/Fields.js';
-import { type FormValues, rowsOf } from './forms/form-values.js';
+import { type Earlier, type FormValues, rowsOf } from './forms/form-values.js';
 import { fieldProblem } from './forms/problems.js';
 import { Fact } from './Section.js';
 
@@ -55,9 +55,13 @@ export function readMetadata(form: FormValues): Metadata {
   return Object.fromEntries(rows.filter(([name]) => name));
 }
 
-/** Makes the form's edits to what is stored now. An entry that was not touched keeps its line breaks, and others' edits. */
-export function editedMetadata(form: FormValues, initial: FormValues, current: Metadata): Metadata {
+function applyEdits(form: FormValues, initial: FormValues, current: Metadata): Metadata {
   const [before, after] = [initial, form].map((values) => new Map(Object.entries(readMetadata(values))));
   const kept = Object.entries(current).filter(([name]) => after?.has(name) || !before?.has(name));
   return Object.fromEntries([...kept, ...[...(after ?? [])].filter(([name, value]) => before?.get(name) !== value)]);
+}
+
+/** Makes the form's edits to what is stored now. An entry that was not touched keeps its line breaks, and others' edits. */
+export function editedMetadata(form: FormValues, earlier: Earlier, current: Metadata): Metadata {
+  return earlier.reduce((edited, before) => applyEdits(form, before, edited), current);
 }

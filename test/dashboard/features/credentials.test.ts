@@ -40,7 +40,7 @@ test('a customer sets up OAuth 2 and a certificate, is told what is wrong, and n
   await fill(page, { 'auth.scope': 'hooks' });
   const patch = page.waitForResponse((response) => response.request().method() === 'PATCH');
   await press(page, 'Save changes');
-  expect(Object.keys((await patch).request().postDataJSON())).toEqual(['auth']);
+  expect(Object.keys((await patch).request().postDataJSON())).toEqual(['auth', 'if_updated_at']);
   await node.post(`/webhooks/endpoints/${id}/test`);
   expect(receiver.calls).toMatchObject([{ name: 'ann', authorization: 'Bearer token-number-1' }]);
 });

@@ -1,6 +1,6 @@
 import { type ReactNode, type SubmitEvent, useEffect, useRef, useState } from 'react';
 import { useTranslation } from 'react-i18next';
-import { hasStatus, NothingToSend } from '../../api/errors.js';
+import { hasStatus, mayBeDone, NothingToSend } from '../../api/errors.js';
 import { EarlierTry } from '../../api/unanswered.js';
 import { RenewNotice } from '../../app/RenewNotice.js';
 import { LostNotice } from '../../app/SessionNotices.js';
@@ -9,7 +9,7 @@ import { Button } from '../Button.js';
 import { Notice } from '../Notice.js';
 import { type News, useToast } from '../Toasts.js';
 import { useAction } from './actions.js';
-import { FormValues, valuesOf } from './form-values.js';
+import { type Earlier, FormValues, valuesOf } from './form-values.js';
 import { isAbout, ProblemsContext, useErrorText, useProblems } from './problems.js';
 
 export interface FormProps<Result> {
@@ -19,8 +19,7 @@ export interface FormProps<Result> {
   isDestructive?: boolean;
   /** What to say when it has worked. */
   done?: News<Result>;
-  /** `initial` is what the form held when it opened. */
-  run(values: FormValues, initial: FormValues): Promise<Result>;
+  run(values: FormValues, earlier: Earlier): Promise<Result>;
   onDone?(result: Result): void;
   onCancel?(): void;
   onPending?(isPending: boolean): void;
@@ -43,9 +42,9 @@ export function Form<Result>({
   const { ending } = useSession();
   useKeptOnScreen();
   const form = useRef<HTMLFormElement>(null);
-  const initial = useRef<FormValues>(null);
+  const earlier = useRef<FormValues[]>([]);
   useEffect(() => {
-    initial.current = new FormValues(new FormData(form.current as HTMLFormElement));
+    earlier.current = [new FormValues(new FormData(form.current as HTMLFormElement))];
   }, []);
   const toast = useToast();
   const describe = useErrorText();
@@ -73,7 +72,11 @@ export function Form<Result>({
 
   const send = async (element: HTMLFormElement): Promise<void> => {
     setError(null);
-    const result = await run(valuesOf(element), initial.current as FormValues);
+    const values = valuesOf(element);
+    const result = await run(values, earlier.current as Earlier).catch((failure) => {
+      if (mayBeDone(failure)) earlier.current.push(values);
+      throw failure;
+    });
     if (done) toast(typeof done === 'string' ? done : done(result));
     onDone?.(result);
   };

@@ -23,6 +23,14 @@ export function changesBetween(before: Fields, after: Fields): Fields {
   return Object.fromEntries(Object.entries(after).filter(isChanged));
 }
 
+/** What the form held when it opened, and at each try whose answer was lost. Any of them may be what is stored. */
+export type Earlier = [initial: FormValues, ...unanswered: FormValues[]];
+
+/** The fields that differ from any earlier ones, so that a value that was put back after a lost answer is sent too. */
+export function editsOf(read: (values: FormValues) => Fields, form: FormValues, earlier: Earlier): Fields {
+  return Object.assign({}, ...earlier.map((before) => changesBetween(read(before), read(form))));
+}
+
 /** A form's entries. An empty field reads as undefined, which leaves it out of a request. */
 export class FormValues {
   constructor(private readonly entries: FormData) {}
