@@ -30,6 +30,8 @@ export async function startReceivers(): Promise<Receivers> {
     // A visitor may open a receiver's URL in the browser.
     const { id = '', type = '' } = (await json(request).catch(() => ({}))) as Partial<Webhook>;
     const [status, text] = answerOf(request.url ?? '', id, type);
+    // S3 confirms an object by its tag.
+    if (request.method === 'PUT') response.setHeader('etag', '"simulated"');
     setTimeout(() => response.writeHead(status).end(text), 5 + Math.random() * 40);
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');

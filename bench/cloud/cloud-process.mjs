@@ -18,6 +18,7 @@ function answer({ method, url }, body, response) {
   if (method === 'GET') return response.end(String(counts.get(name) ?? 0));
   const [count, said] = SERVICES[Object.keys(SERVICES).find((field) => field in call)]?.(call) ?? [call.length ?? 1];
   counts.set(name, (counts.get(name) ?? 0) + count);
+  if (method === 'PUT') response.setHeader('etag', '"1"');
   response.statusCode = Array.isArray(call) ? 201 : 200;
   response.end(JSON.stringify(said));
 }
