@@ -2,9 +2,11 @@ import { existsSync, readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { Webhook } from 'standardwebhooks';
 import { expect, test } from 'vitest';
+import { restoreStore } from '../stored/kept-store.js';
 import { apiAt } from '../support/api.js';
 import { API_KEY, ENCRYPTION_KEY, startNode, temporaryFolder } from '../support/node.js';
 import { startReceiver } from '../support/receiver.js';
+import { freePort } from '../support/servers.js';
 import { commandWith } from './support.js';
 
 test('a backup taken under load restores, with its keys, all that was accepted before it', async () => {
@@ -53,4 +55,13 @@ test('backup refuses to save what could not be restored, or to write over anythi
     code: 1,
     ...refusal('There is no surehook.db'),
   });
+});
+
+test('before an upgrade, backup and doctor take the store as the earlier release left it', async () => {
+  const { store } = await restoreStore('0.1.0', 'sqlite');
+  const folder = join(temporaryFolder(), 'backup');
+  await commandWith({ ...store, encryptionKey: ENCRYPTION_KEY }).text('backup', folder);
+  expect(readdirSync(folder).sort()).toEqual(['encryption-key', 'surehook.db']);
+  const { stdout } = await commandWith({ ...store, port: await freePort() }).run(['doctor']);
+  expect(stdout).toMatch(/The next start applies.*\nfailed +Secrets +No key here/);
 });

@@ -32,12 +32,13 @@ const NODE_STATUS = { ok: 'ok', degraded: 'warning', unhealthy: 'failed' } as co
 async function checkContents(settings: Settings, store: Session, features: FeatureDoctor[]): Promise<Check[]> {
   if (store.dialect === 'sqlite') await refuseCopiedStore(store, settings.dataDir);
   const pending = MIGRATIONS.length - (await appliedMigrations(store)).length;
-  if (pending > 0) return [verdict('Migrations', true, `The next start applies ${counted(pending, 'migration')}.`)];
   let cipher: Cipher | undefined;
   const secrets = await attempt('Secrets', async () => {
     cipher = await provenCipher(settings, store);
     return [verdict('Secrets', true, 'All that are stored can be opened.')];
   });
+  if (pending > 0)
+    return [verdict('Migrations', true, `The next start applies ${counted(pending, 'migration')}.`), ...secrets];
   for (const feature of features) await feature.readStore(store, cipher);
   const unbuilt = (await unbuiltIndexes(store)).map(indexName).join(', ');
   const detail = `Yet to be built: ${unbuilt}. A running node does that, or run: surehook migrate`;

@@ -46,6 +46,11 @@ export interface Migration {
   down?(ddl: Ddl): string[];
 }
 
+/** Each as `table.column`. */
+export function addedColumns({ columns = {} }: Migration): string[] {
+  return Object.entries(columns).flatMap(([table, added]) => added.map((each) => `${table}.${each.split(' ')[0]}`));
+}
+
 export function alterColumns({ table }: Ddl, verb: 'add' | 'drop', columns: Migration['columns'] = {}): string[] {
   return Object.entries(columns).flatMap(([name, definitions]) =>
     definitions.map(

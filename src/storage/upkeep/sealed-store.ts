@@ -3,6 +3,8 @@
 import { type RawBuilder, sql } from 'kysely';
 import { FINGERPRINT_LENGTH } from '../../common/encryption.js';
 import type { Key } from '../../common/keys.js';
+import { appliedMigrations, MIGRATIONS } from '../migrations/migrate.js';
+import { addedColumns, type Migration } from '../migrations/migration.js';
 import type { Session, Transaction } from '../sql/database.js';
 import type { Schema } from '../sql/schema.js';
 
@@ -13,6 +15,14 @@ export interface SealedColumn {
 
 export function withCoreColumns(ofFeatures: SealedColumn[]): SealedColumn[] {
   return [{ table: 'endpoints', column: 'secrets' }, ...ofFeatures, { table: 'answers', column: 'sealed' }];
+}
+
+/** Leaves out those that a migration has yet to add to this store. */
+export async function presentIn(session: Session, columns: SealedColumn[]): Promise<SealedColumn[]> {
+  const pending = MIGRATIONS.slice((await appliedMigrations(session)).length);
+  const isAddedBy = ({ table, column }: SealedColumn, migration: Migration): boolean =>
+    migration.tables.includes(table) || addedColumns(migration).includes(`${table}.${column}`);
+  return columns.filter((sealed) => !pending.some((migration) => isAddedBy(sealed, migration)));
 }
 
 /** Spelled as in the index `endpoints_by_fingerprint`. */
