@@ -39,6 +39,7 @@ describe.each(STORES)('surehook migrate on %s', (name) => {
 
     const node = await startNode(store);
     await node.publish();
+    await node.createEndpoint({ url: (await startReceiver()).url, uid: 'kept' });
     expect(await run(store, 'migrate', 'status')).toEqual(done(/^( +\d+ +\w+ +applied\n)+$/));
     expect(await run(store, 'migrate', 'down')).toEqual(refused(/Stop (it|every node)/));
     await node.stop();
@@ -47,7 +48,7 @@ describe.each(STORES)('surehook migrate on %s', (name) => {
     const undoAll = async () => {
       for (;;) await migrateDown(database);
     };
-    await expect(undoAll()).rejects.toThrow(/would lose the data in/);
+    await expect(undoAll()).rejects.toThrow('would lose the data in endpoints.uid,');
     await database.close();
     expect(await (await startNode(store)).all('/events?tenant=default')).toHaveLength(1);
   });
@@ -131,9 +132,12 @@ describe.runIf(isInstalled('postgres'))('moving to PostgreSQL', () => {
   test('a folder that was copied is neither served nor copied again until it is reopened', async () => {
     const [old, databaseUrl] = [await startNode('sqlite'), await createDatabase()];
     const { id } = await old.publish();
+    await old.createEndpoint({ url: (await startReceiver()).url });
     await old.stop();
+    // As after a change of the key.
+    writeFileSync(join(old.store.dataDir as string, 'encryption-key'), randomBytes(32).toString('base64'));
     const copy = (...flags: string[]) => run({ ...old.store, databaseUrl }, 'copy', ...flags);
-    expect(await copy()).toEqual(done(/no node starts on it/));
+    expect(await copy()).toEqual(done(/SUREHOOK_ENCRYPTION_KEY +as before\n.*no node starts on it/));
     const refusal = /was copied into PostgreSQL at .*surehook copy --reopen/;
     await expect(startNode(old.store)).rejects.toThrow(refusal);
     expect(await copy()).toEqual(refused(refusal));

@@ -21,6 +21,7 @@ import { hasStoreFile, readStoreFile, requireStoreFile } from '../../storage/sql
 import type { GlobalFlags } from '../context.js';
 import { readSettings } from '../environment.js';
 import { note, print, say } from '../output.js';
+import { provenCipher } from '../store-keys.js';
 
 export interface CopyFlags extends GlobalFlags {
   from?: string;
@@ -85,10 +86,20 @@ export async function undoMigration({ json }: GlobalFlags): Promise<void> {
   await say(json, { undone }, `Undid ${undone}.`);
 }
 
+/** After a change of the key, the data folder still holds the one that was generated. */
+async function isKeyFileOutdated(settings: Settings): Promise<boolean> {
+  const withFile = { ...settings, databaseUrl: undefined, encryptionKey: undefined };
+  return readStoreFile(settings.dataDir, (store) => provenCipher(withFile, store)).then(
+    () => false,
+    () => true,
+  );
+}
+
 /** Names the files and never prints a key: the output may be kept in a log. */
-function describeKeys(settings: Settings): string[] {
+async function describeKeys(settings: Settings): Promise<string[]> {
+  const isOutdated = { apiKey: false, encryptionKey: await isKeyFileOutdated(settings) };
   return (['apiKey', 'encryptionKey'] as const).map((setting) => {
-    const isGenerated = readKeyFile(settings.dataDir, setting) !== undefined;
+    const isGenerated = !isOutdated[setting] && readKeyFile(settings.dataDir, setting) !== undefined;
     const value = isGenerated ? `the contents of ${join(settings.dataDir, KEY_FILES[setting])}` : 'as before';
     return `  ${environmentName(setting).padEnd(23)}  ${value}`;
   });
@@ -118,7 +129,7 @@ export async function copy({ from, to, skip = [], json }: CopyFlags): Promise<vo
   const lines = [
     '',
     'Copied. Start every node with SUREHOOK_DATABASE_URL and the keys that the store has had:',
-    ...describeKeys(settings),
+    ...(await describeKeys(settings)),
     `${settings.dataDir} keeps its data, but no node starts on it. To go back to it: surehook copy --reopen`,
   ];
   await say(json, { tables }, lines);

@@ -20,7 +20,7 @@ import { pull } from './014-pull.js';
 import { sourceRpcs } from './015-source-rpcs.js';
 import { wallets } from './016-wallets.js';
 import { hashedKeys } from './017-hashed-keys.js';
-import { alterColumns, ddlFor, indexName, type LiveIndex, type Migration } from './migration.js';
+import { addedColumns, alterColumns, ddlFor, indexName, type LiveIndex, type Migration } from './migration.js';
 
 /** A migration's version is its position here, from 1. */
 export const MIGRATIONS: readonly Migration[] = [
@@ -156,6 +156,23 @@ export async function tablesWithData(tx: Transaction, tables: string[]): Promise
   return found;
 }
 
+/** The added columns that hold what a user gave. A node can work the others out again, or do without them. */
+const GIVEN_COLUMNS = [
+  ...['uid', 'metadata', 'imported_id', 'svix_notes'].map((column) => `endpoints.${column}`),
+  ...['events.attributes', 'outbox.channels', 'outbox_rejected.channels', 'credentials.feature_flags'],
+  ...['soroban_sources.rpc_secrets', 'soroban_sources.wallets'],
+];
+
+async function columnsWithData(tx: Transaction, migration: Migration): Promise<string[]> {
+  const found: string[] = [];
+  for (const name of addedColumns(migration).filter((each) => GIVEN_COLUMNS.includes(each))) {
+    const [table, column] = name.split('.') as [string, string];
+    const rows = await tx.query(`select 1 from ${tableName(tx.dialect, table)} where ${column} is not null limit 1`);
+    if (rows.length > 0) found.push(name);
+  }
+  return found;
+}
+
 /** On SQLite, the lock on the data folder has shown this already. */
 export async function refuseRunningNodes(tx: Transaction): Promise<void> {
   if (tx.dialect === 'sqlite') return;
@@ -184,7 +201,7 @@ export function migrateDown(database: Database): Promise<string> {
     const migration = MIGRATIONS[version - 1];
     if (!migration) throw new StartupError('No migration has been applied, so there is none to undo.');
     await refuseRunningNodes(tx);
-    const used = await tablesWithData(tx, migration.tables);
+    const used = [...(await tablesWithData(tx, migration.tables)), ...(await columnsWithData(tx, migration))];
     if (used.length > 0) {
       throw new StartupError(
         `Undoing "${migration.name}" would lose the data in ${used.join(', ')}, so nothing was changed. ` +
