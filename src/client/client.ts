@@ -56,13 +56,30 @@ function waitAfter(failures: number, error: unknown): number {
   return Math.max((backoff * (1 + Math.random())) / 2, (error as ApiError).retryAfterMs ?? 0);
 }
 
+function mayHaveHadEffect(error: unknown): boolean {
+  return error instanceof ApiError ? error.status !== 429 : error instanceof ConnectionError && error.mayHaveArrived;
+}
+
+/** The last try may have found nobody listening because the node fell over just after it carried out an earlier one. */
+function toFinalError(error: unknown, { method }: Route, mayHaveArrived: boolean): unknown {
+  if (!(error instanceof ConnectionError) || !mayHaveArrived) return error;
+  const warning = method === 'GET' ? '' : ' The request may have had its effect.';
+  return new ConnectionError(error.message + warning, true, error.cause);
+}
+
 /** A URL would read these as steps between folders, and so name another route. */
 const DOT_SEGMENT = /^\.\.?$/;
+
+function dotSegmentError(name: string, value: string, { method, path }: Route): Error {
+  const request = `${method} ${path.replace('{tenant}', value)}`;
+  const otherWay = name === 'tenant' ? `. Use the library, or send ${request} with curl --path-as-is.` : '';
+  return invalid(name, 'wrong_format', `cannot be "${value}" in a URL${otherWay}`);
+}
 
 function pathOf({ route, params }: MethodCall<unknown>): string {
   return route.path.replace(/\{(\w+)\}/g, (_, name: string) => {
     const value = params[name] as string;
-    if (DOT_SEGMENT.test(value)) throw invalid(name, 'wrong_format', `cannot be "${value}" in a URL`);
+    if (DOT_SEGMENT.test(value)) throw dotSegmentError(name, value, route);
     // Its own path is that of `eventTypes.export`.
     if (route.name === 'eventTypes.get' && value === 'export') return '~export';
     return encodeURIComponent(value);
@@ -157,11 +174,13 @@ export function createClient(settings: ClientOptions): Client {
   const send: Transport<ChangeOptions> = async (call) => {
     const { signal, exactData } = call.options;
     const request = { ...toRequest(base, apiKey, call), fetch, timeoutMs, signal, exactData };
+    let mayHaveArrived = false;
     for (let failures = 0; ; failures++) {
       try {
         return await exchange(request);
       } catch (error) {
-        if (failures === retries || !mayRetry(call.route, error)) throw error;
+        mayHaveArrived ||= mayHaveHadEffect(error);
+        if (failures === retries || !mayRetry(call.route, error)) throw toFinalError(error, call.route, mayHaveArrived);
         const waitMs = waitAfter(failures, error);
         if (waitMs > LONGEST_WAIT_MS) throw error;
         await sleep(waitMs, undefined, { signal }).catch(() => signal?.throwIfAborted());

@@ -29,7 +29,7 @@ export class ApiError extends SurehookError {
 export class ConnectionError extends SurehookError {
   constructor(
     message: string,
-    /** False if the request certainly had no effect. */
+    /** False if the call certainly had no effect, in any of its tries. */
     readonly mayHaveArrived: boolean,
     cause: unknown,
   ) {

@@ -1,4 +1,6 @@
 import { execFileSync } from 'node:child_process';
+import { once } from 'node:events';
+import { request } from 'node:http';
 import { build } from 'esbuild';
 import { describe, expect, it } from 'vitest';
 import { ApiError, ConnectionError, createClient, RawJson } from '../../src/client/index.js';
@@ -65,6 +67,11 @@ it('says what went wrong', async () => {
   expect(error).toMatchObject({ status: 400, code: 'invalid_request', details: [{ field: 'timeout_ms' }] });
   expect(error.requestId).toMatch(/^req_/);
   await expect(client.endpoints.delete('..')).rejects.toThrow('cannot be ".."');
+  await expect(client.tenants.erase('..')).rejects.toThrow('send DELETE /api/v1/tenants/.. with curl --path-as-is');
+  await client.publish({ type: 'a', tenant: '..', data: 1 });
+  const asIs = { method: 'DELETE', path: '/api/v1/tenants/..', headers: { authorization: `Bearer ${API_KEY}` } };
+  (await once(request(node.url, asIs).end(), 'response'))[0].resume();
+  await expect.poll(() => node.all('/events')).toEqual([]);
   await expect(collect(createClient({ url: node.url, apiKey: 'wrong' }).events.list())).rejects.toThrow('key is wrong');
   expect(() => createClient({ url: 'localhost:4780', apiKey: API_KEY })).toThrow('url must be');
   expect(() => createClient({ baseUrl: node.url, apiKey: API_KEY })).toThrow('baseUrl is not an option');
@@ -100,6 +107,18 @@ describe('retries', () => {
     proxy.respond = () => 503;
     await expect(client.endpoints.delete('ep_1')).rejects.toMatchObject({ status: 503 });
     expect(proxy.requests).toHaveLength(2);
+  });
+
+  it('remember that an earlier try may have arrived, when the last finds nobody listening', async () => {
+    const failing = (...codes: string[]) => {
+      const fetch = () => Promise.reject(new TypeError('fetch failed', { cause: { code: codes.shift() } }));
+      return createClient({ apiKey: API_KEY, retries: codes.length - 1, fetch }).publish(event);
+    };
+    await expect(failing('ECONNREFUSED')).rejects.toMatchObject({ mayHaveArrived: false });
+    await expect(failing('ECONNRESET', 'ECONNREFUSED')).rejects.toMatchObject({
+      mayHaveArrived: true,
+      message: expect.stringContaining('may have had its effect'),
+    });
   });
 
   it('repeat any request that found nobody listening', async () => {
