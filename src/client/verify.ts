@@ -32,6 +32,8 @@ export interface VerifyOptions extends ReadOptions {
   event_headers?: SigningStyle['event_headers'];
   /** As in the endpoint. With `raw`, the result is the event's data. */
   format?: string;
+  /** For an endpoint with `batch`. The result is then always a list, also of a body that is one event. */
+  batch?: boolean;
   /** Short for `signing` with the scheme `hex`. */
   hex?: { header: string; prefix?: string };
   /** How far the signed time may be from now. 300 unless given. A scheme that signs no time has none. */
@@ -46,7 +48,17 @@ const PKCS8_HEAD = '302e020100300506032b657004220420';
 const ED25519_BYTES = 32;
 /** Bounds the work that a stranger's header can cause. */
 const MOST_SIGNATURES = 16;
-const OPTION_NAMES = ['style', 'signing', 'event_headers', 'format', 'hex', 'toleranceSeconds', 'now', 'exactData'];
+const OPTION_NAMES = [
+  'style',
+  'signing',
+  'event_headers',
+  'format',
+  'batch',
+  'hex',
+  'toleranceSeconds',
+  'now',
+  'exactData',
+];
 const SCHEME_HINT = 'For the scheme hmac, pass {style} or {signing}. For hex, pass {hex: {header}}.';
 
 function bytesOf(body: string | Uint8Array | ArrayBuffer): Buffer {
@@ -148,6 +160,7 @@ function styleIn({ style, signing, hex, event_headers }: VerifyOptions): Signing
 }
 
 type Body = string | Uint8Array | ArrayBuffer;
+type WebhookOf<Data> = Omit<Webhook, 'data'> & { data: Data };
 
 /**
  * Checks a webhook's signature, and gives its parsed body or throws a `VerificationError`. `secret` is the endpoint's
@@ -163,8 +176,14 @@ export function verify<Data = unknown>(
   body: Body,
   headers: HeaderSource,
   secret: string | string[],
+  options: VerifyOptions & { batch: true },
+): WebhookOf<Data>[];
+export function verify<Data = unknown>(
+  body: Body,
+  headers: HeaderSource,
+  secret: string | string[],
   options?: VerifyOptions,
-): Omit<Webhook, 'data'> & { data: Data };
+): WebhookOf<Data>;
 export function verify(
   body: Body,
   headers: HeaderSource,
@@ -189,8 +208,9 @@ export function verify(
   }
   try {
     const text = bytes.toString();
-    if (!options.exactData) return JSON.parse(text);
-    return options.format === 'raw' ? new RawJson(text) : parseWithExactData(text);
+    if (options.format === 'raw') return options.exactData ? new RawJson(text) : JSON.parse(text);
+    const content = (options.exactData ? parseWithExactData : JSON.parse)(text);
+    return options.batch ? [content].flat() : content;
   } catch (cause) {
     throw new VerificationError('The body is signed, but it is not JSON.', { cause });
   }

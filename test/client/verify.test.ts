@@ -72,6 +72,14 @@ describe('against the stock library', () => {
     }
   });
 
+  it('gives a list with batch, whether or not the body is one', () => {
+    const list = `[${body},${body}]`;
+    const signature = new Webhook(secret).sign('evt_1', new Date(now), list);
+    const [headers, options] = [signedAt(now / 1000), { now, batch: true }];
+    expect(verify(body, headers, secret, options)).toEqual([{ data: 'é' }]);
+    expect(verify(list, { ...headers, 'webhook-signature': signature }, secret, options)).toEqual(JSON.parse(list));
+  });
+
   it('refuses any changed header with a VerificationError', () => {
     const headers = signedAt(now / 1000);
     const property = fc.property(

@@ -16,6 +16,7 @@ await client.events.publishBatch({ events: [{ type: 'a', data: null }, new RawJs
 for await (const delivery of client.endpoints.deliveries(id, { status: 'pending' })) delivery satisfies Delivery;
 (await surehook.dlq.list()).next_cursor satisfies string | null;
 verify<{ order: number }>(Buffer.from(''), request.headers, secret).data.order satisfies number;
+for (const { data } of verify<number>('', request.headers, secret, { batch: true })) data satisfies number;
 verify('', new Headers(), [secret], { hex: { header: 'x-signature' } });
 
 // @ts-expect-error
