@@ -1,3 +1,4 @@
+import { isUtf8 } from 'node:buffer';
 import { readFileSync } from 'node:fs';
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { RawJson } from '../common/json/raw-json.js';
@@ -46,12 +47,19 @@ export function json(text: string): RawJson {
   return new RawJson(text);
 }
 
-export function fileText(path: string | number): string {
+function fileBytes(path: string | number): Buffer {
   try {
-    return readFileSync(path, 'utf8');
+    return readFileSync(path);
   } catch (error) {
     throw new InvalidArgumentError(`It must be a file that can be read (${(error as NodeJS.ErrnoException).code}).`);
   }
+}
+
+/** Decoded regardless, a script or a secret in another encoding would be stored with other characters. */
+export function fileText(path: string | number): string {
+  const bytes = fileBytes(path);
+  if (!isUtf8(bytes) || bytes.includes(0)) throw new InvalidArgumentError('It must be text that is saved as UTF-8.');
+  return bytes.toString();
 }
 
 /** A span back from now, or a day in UTC. The node checks anything else as RFC 3339. */
