@@ -74,7 +74,6 @@ test('a file of another kind is named for what it is', async () => {
   const { run } = commandFor(await startNode('sqlite'));
   const cases = [
     [fileWith(Buffer.from(`\ufeff${numbered(2)}`, 'utf16le')), /^The file is UTF-16/],
-    [fileWith('{"events": [{"type":"a","data":1}]}'), /^The file is a batch/],
     [fileWith(numbered(2).replace('\n', '\r')), /CR alone/],
     [fileWith('```json\n[\n]\n```'), /^The file starts with a comment or a code fence/],
     ['missing.jsonl', /no such file.*missing\.jsonl/],

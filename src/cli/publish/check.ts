@@ -50,8 +50,6 @@ export class Problems {
 function refuseOtherKinds({ bytes }: Line): void {
   const start = bytes?.toString('utf8', 0, 4096).trim() ?? '';
   if (start.includes('\0')) throw badInput('The file is UTF-16, or no text at all. Save it as UTF-8.');
-  if (/^\{\s*"events"\s*:/.test(start))
-    throw badInput('The file is a batch. Give its array alone, as "jq .events" does.');
   if (/^(```|\/[/*]|#)/.test(start)) throw badInput('The file starts with a comment or a code fence. Remove those.');
   if (start === '{') throw badInput('The file spreads an event over lines. Give each one line, as "jq -c ." does.');
   if (/\}\s*\r\s*\{/.test(start)) throw badInput('The lines of the file end in CR alone. Save it with LF or CRLF.');

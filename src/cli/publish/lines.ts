@@ -11,6 +11,9 @@ const CHUNK_BYTES = 256 * KIB;
 const LONGEST_LINE = MAX_EVENT_BYTES + KIB;
 /** Not in UTF-16, which is refused by its name. */
 const ARRAY_START = /^\s*\[(?!\0)/;
+/** Around the array, in the body that the API takes for a batch. */
+const BATCH_HEAD = /^\s*\{\s*"events"\s*:\s*(?=\[)/;
+const BATCH_TAIL = /\}\s*$/;
 const BLANK = /^\s*$/;
 const LINE_FEED = 0x0a;
 const BYTE_ORDER_MARK = [0xef, 0xbb, 0xbf];
@@ -46,9 +49,10 @@ class ArraySplitter implements Splitter {
   private depth = 0;
   private isInString = false;
   private isEscaped = false;
-  private line = 1;
   private firstLine = 0;
   private count = 0;
+
+  constructor(private line: number) {}
 
   findEnd(bytes: Buffer, from: number): number {
     for (let at = from; at < bytes.length; at++) {
@@ -91,7 +95,7 @@ class ArraySplitter implements Splitter {
     return false;
   }
 
-  /** Another array may follow the first, as when pages of an are joined. */
+  /** Another array may follow the first, as when pages are joined. */
   private opensArray(byte: number): boolean {
     if (BYTE_ORDER_MARK.includes(byte)) return false;
     if (byte !== Byte.openArray) throw badInput(`Line ${this.line}: text follows the array. Nothing was published.`);
@@ -116,7 +120,9 @@ export interface Line extends Place {
 
 export interface InputFile {
   handle: FileHandle;
-  /** When it was opened: what is appended later is neither checked nor sent. */
+  /** What stands before the array of a batch, and is not read. */
+  head: string;
+  /** Where its events ended when it was opened: what is appended later is neither checked nor sent. */
   size: number;
   modifiedMs: number;
   /** What its events are counted in: `event` for an array. */
@@ -137,6 +143,11 @@ async function spool(stream: AsyncIterable<Buffer>): Promise<FileHandle> {
   return copy;
 }
 
+async function textAt(handle: FileHandle, position: number): Promise<string> {
+  const { buffer, bytesRead } = await handle.read(Buffer.alloc(CHUNK_BYTES), 0, CHUNK_BYTES, position);
+  return buffer.toString('utf8', 0, bytesRead);
+}
+
 /** A pipe is copied to disk, because the input is read twice. */
 export async function openInput(path: string): Promise<InputFile> {
   let handle = path === '-' ? await spool(process.stdin) : await open(path);
@@ -147,21 +158,24 @@ export async function openInput(path: string): Promise<InputFile> {
   }
   if (!kind.isFile()) handle = await spool(handle.createReadStream());
   const { size, mtimeMs } = await handle.stat();
-  const { buffer, bytesRead } = await handle.read(Buffer.alloc(CHUNK_BYTES), 0, CHUNK_BYTES, 0);
-  const unit = ARRAY_START.test(buffer.toString('utf8', 0, bytesRead)) ? 'event' : 'line';
-  return { handle, size, modifiedMs: Math.floor(mtimeMs), unit };
+  const start = await textAt(handle, 0);
+  const [head = ''] = BATCH_HEAD.exec(start) ?? [];
+  const [tail = ''] = (head && BATCH_TAIL.exec(await textAt(handle, Math.max(0, size - CHUNK_BYTES)))) || [];
+  const unit = head || ARRAY_START.test(start) ? 'event' : 'line';
+  return { handle, head, size: size - Buffer.byteLength(tail), modifiedMs: Math.floor(mtimeMs), unit };
 }
 
 /** Splits a file into the lines or elements that are not blank, through one buffer of a fixed size. */
 export class LineReader {
   /** How many bytes have been read. */
-  position = 0;
+  position: number;
   /** Of the lines so far. */
   checksum = 0;
   private readonly splitter: Splitter;
 
   constructor(private readonly file: InputFile) {
-    this.splitter = file.unit === 'line' ? lineSplitter() : new ArraySplitter();
+    this.position = Buffer.byteLength(file.head);
+    this.splitter = file.unit === 'line' ? lineSplitter() : new ArraySplitter(file.head.split('\n').length);
   }
 
   async *groups(): AsyncGenerator<Line[]> {
