@@ -1,4 +1,4 @@
-import { fieldError, type Problem, problem } from './errors.js';
+import { fieldError, type Problem, problem, type SurehookError } from './errors.js';
 import { MAX_NAME_LENGTH } from './limits.js';
 
 export const DEFAULT_TENANT = 'default';
@@ -11,9 +11,12 @@ export function isSystemTenant(tenant: string | null): boolean {
   return tenant === SYSTEM_TENANT || tenant === SVIX_SYSTEM_TENANT;
 }
 
+export function systemTenantError(tenant: string | null): SurehookError {
+  return fieldError('forbidden', 'tenant', 'system_tenant', `"${tenant}" is kept for operational events`);
+}
+
 export function refuseSystemTenant(tenant: string | null): void {
-  if (isSystemTenant(tenant))
-    throw fieldError('forbidden', 'tenant', 'system_tenant', `"${tenant}" is kept for operational events`);
+  if (isSystemTenant(tenant)) throw systemTenantError(tenant);
 }
 
 export const EVENT_TYPE = /^[\w-]+(?:[./:][\w-]+)*$/;

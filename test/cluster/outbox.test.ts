@@ -178,6 +178,18 @@ describe.runIf(isInstalled('postgres'))('the outbox', () => {
     });
   });
 
+  test("a row cannot pass for one of Svix's operational webhooks", async () => {
+    const { node, client, insert, count } = await setUp();
+    await insert({ tenant: 'system:svix', type: 'endpoint.disabled' });
+    await insert({ data: '2' });
+    await expect.poll(() => count('outbox')).toBe(0);
+    expect(await node.all('/events?tenant=system:svix')).toEqual([]);
+    expect(await node.all('/events?tenant=default')).toMatchObject([{ data: 2 }]);
+    expect((await client.query('select reason from surehook.outbox_rejected')).rows).toEqual([
+      { reason: 'tenant: "system:svix" is kept for operational events' },
+    ]);
+  });
+
   test.each([
     ['commit', false, [0, 3, 4, 5], []],
     ['rollback', false, [0, 3, 4, 5], [1]],

@@ -4,6 +4,7 @@ import { SECOND } from '../../common/clock.js';
 import { fieldsError, SurehookError } from '../../common/errors.js';
 import { firstKeyAt } from '../../common/keys.js';
 import { MIB } from '../../common/limits.js';
+import { isSystemTenant, systemTenantError } from '../../common/names.js';
 import type { Core } from '../../delivery/core.js';
 import type { Receipt } from '../../events/draft.js';
 import { type FeatureReport, healthProblem } from '../../ops/health-report.js';
@@ -75,7 +76,7 @@ async function setAside({ platform, publisher }: Core, tx: Transaction, rejected
     const { type, idempotency_key } = rows[0] as RejectedRow;
     const about = { tenant, count: rows.length, type, idempotency_key };
     const what = rows.length === 1 ? 'An outbox row' : `${rows.length} outbox rows`;
-    const message = `${what} of the tenant ${tenant} could not be published, for a reused idempotency key or by the catalogue: see surehook.outbox_rejected.`;
+    const message = `${what} of the tenant ${tenant} could not be published. The reason is in surehook.outbox_rejected.`;
     await publisher.report(tx, { type: 'outbox.rejected', data: { message, ...about } });
   }
   tx.afterCommit(() => platform.log.warn({ count: rejected.length }, 'outbox.rejected'));
@@ -88,16 +89,15 @@ async function publishAdmitted(
   events: NewEvent[],
 ): Promise<(Receipt | SurehookError)[]> {
   const problems = await publisher.gate?.problemsOf(events, tx);
-  if (!problems) return publisher.publishEachIn(tx, events);
-  const outcomes = (
-    await publisher.publishEachIn(
-      tx,
-      events.filter((_, index) => !problems[index]),
-    )
-  ).values();
-  return problems.map((found) =>
-    found ? fieldsError('invalid_request', [found]) : (outcomes.next().value as Receipt),
-  );
+  const refusals = events.map(({ tenant }, index) => {
+    const found = problems?.[index];
+    // The table's trigger knows only `system`.
+    if (isSystemTenant(tenant)) return systemTenantError(tenant);
+    return found && fieldsError('invalid_request', [found]);
+  });
+  const admitted = events.filter((_, index) => !refusals[index]);
+  const outcomes = (await publisher.publishEachIn(tx, admitted)).values();
+  return refusals.map((refusal) => refusal ?? (outcomes.next().value as Receipt | SurehookError));
 }
 
 /** Publishes the rows in order, sets aside those that are refused, and gives the number of deliveries. */
