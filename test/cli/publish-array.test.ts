@@ -45,7 +45,7 @@ test('a fault in an array is named by its event and line, and nothing is publish
 test("the API's body for a batch is read as its array, and its lines keep their numbers", async () => {
   const node = await startNode('sqlite');
   const publish = (input: string) => commandFor(node).run(['publish', '--file', '-'], { input });
-  const indented = (last: string) => `\ufeff{\r\n  "events": [\r\n    ${EVENT},\r\n    ${last}\r\n  ]\r\n}\r\n`;
+  const indented = (last: string) => `\ufeff{\r\n  "events": [\r\n    ${EVENT},\r\n    ${last}\r\n  ],\r\n}\r\n`;
   expect((await publish(indented('7'))).stderr).toMatch(/^Event 2 \(line 4\): must be /);
   expect((await publish(`{"events":[${EVENT}],"tenant":"acme"}`)).stderr).toMatch(/^Line 1: text follows the array/);
   expect(await publish(indented('{"type":"a","data":"é}"}'))).toMatchObject({ code: 0 });

@@ -74,9 +74,10 @@ export function addTenantCommands(program: Command): void {
     .action(
       withNode(async (context, tenant: string) => {
         if (!context.fields.yes) throw badInput(`This erases all data of ${tenant} for good. Add --yes to do it.`);
+        // A name that is refused is left to the erasure, whose refusal says how to erase it.
         const known = await context.client.tenants
           .get(tenant)
-          .catch((error) => (error.status === 404 ? undefined : Promise.reject(error)));
+          .catch((error) => ([400, 404].includes(error.status) ? undefined : Promise.reject(error)));
         // Also if it is not listed: it may have keys or alerts, or its erasure may be under way.
         const answer = await context.client.tenants.erase(tenant);
         await context.follow(answer.task_id, 'Erasing');

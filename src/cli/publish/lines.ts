@@ -13,7 +13,7 @@ const LONGEST_LINE = MAX_EVENT_BYTES + KIB;
 const ARRAY_START = /^\s*\[(?!\0)/;
 /** Around the array, in the body that the API takes for a batch. */
 const BATCH_HEAD = /^\s*\{\s*"events"\s*:\s*(?=\[)/;
-const BATCH_TAIL = /\}\s*$/;
+const BATCH_TAIL = /(,\s*)?\}\s*$/;
 const BLANK = /^\s*$/;
 const LINE_FEED = 0x0a;
 const BYTE_ORDER_MARK = [0xef, 0xbb, 0xbf];
