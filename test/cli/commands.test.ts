@@ -99,6 +99,7 @@ test('keys work until they are revoked, and a tenant is erased only on confirmat
   expect((await node.as(key).call('GET', '/me')).status).toBe(401);
   expect(await run(['tenants', 'erase', 'acme'])).toMatchObject({ code: 2 });
   expect(await node.all('/events?tenant=acme')).toHaveLength(1);
+  expect((await run(['tenants', 'erase', '..', '--yes'])).stderr).toContain('send DELETE /api/v1/tenants/..');
   expect(await text('tenants', 'erase', 'acmee', '--yes')).toContain('No tenant acmee was listed');
   expect(await text('tenants', 'erase', 'acme', '--yes')).toContain('Erased acme.');
   expect(await node.all('/events?tenant=acme')).toEqual([]);
