@@ -9,7 +9,8 @@ import { fill, go, loseAnswer, press, see, signIn, useBrowser } from '../support
 const openPage = useBrowser();
 
 test("an edit takes back a try whose answer was lost, keeps another person's, and stores no script unasked", async () => {
-  const [node, { url }, rpc] = [await startNode('sqlite'), await startReceiver(), await startRpc()];
+  const [node, receiver, rpc] = [await startNode('sqlite'), await startReceiver(), await startRpc()];
+  const url = `${receiver.url}/hooks`;
   const auth = { type: 'oauth2', token_url: url, client_id: 'old', client_secret: 'old-secret' };
   const { id } = await node.createEndpoint({ url, auth, event_types: ['a'] });
   const path = `/webhooks/endpoints/${id}`;
@@ -25,7 +26,7 @@ test("an edit takes back a try whose answer was lost, keeps another person's, an
   await press(page, 'Save changes');
   await see(page, 'Last success');
   expect(await node.get(path)).toMatchObject({
-    url: new URL(url).href,
+    url,
     event_types: ['a', 'b'],
     auth: { client_id: 'new', scope: 'hooks' },
   });
